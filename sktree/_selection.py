@@ -1,0 +1,179 @@
+"""Choose the segment length and the window from the data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ._arrays import Floats, Ints, slices, spread, to_host
+from ._conditioning import hold
+from ._fourier import coefficients, n_segments
+from ._plan import Plan
+from ._rates import normalize, ranked, tile_rates
+from ._recording import BLOCK, Recording
+from ._spanning import components, prim
+from ._workers import Workers
+
+_EXCERPT = 2**14  # rows to choose on
+_SUBSET = 32  # channels to choose on
+_PROBES = 12
+_CLEAR = 6  # standard deviations of noise that make an edge clear
+_TAPER_GAIN = 0.2  # nats that Hann must add to some edge
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The plans to choose among.
+
+    Attributes
+    ----------
+    plan : Plan
+        Everything that is settled.
+    lengths : list of int
+        The segment lengths, shortest first.
+    taper_overlap : float or None
+        The overlap to use if a Hann window proves better, or None to keep the window.
+    """
+
+    plan: Plan
+    lengths: list[int]
+    taper_overlap: float | None
+
+    @property
+    def count(self) -> int:
+        """How many plans there are."""
+        return len(self.lengths) * (1 if self.taper_overlap is None else 2)
+
+
+class _Fit(NamedTuple):
+    """What one plan finds among a few channels. Every field but `tree` is a matrix."""
+
+    rates: Floats
+    bias: Floats
+    noise: Floats
+    tree: Ints
+
+
+def automatic_lengths(recording: Recording, plan: Plan) -> list[int]:
+    """List the powers of two that leave three segments and resolve the bands."""
+    plans = [replace(plan, length=2**k) for k in range(1, int(recording.runs.length.max()).bit_length())]
+    plans = [p for p in plans[:16] if p.independent(n_segments(recording, p)) >= 3]
+    if plan.bands is not None:
+        narrowest = min(high - low for low, high in plan.bands)
+        resolved = [p for p in plans if p.length * narrowest >= 4]
+        return [p.length for p in resolved or plans[-1:]] or [2]
+    return [p.length for p in plans] or [1 + plan.lagged]
+
+
+def choose(recording: Recording, choices: Choices, workers: Workers) -> Plan:
+    """Pick a plan, from an excerpt of a few channels and their strongest partners."""
+    if choices.count == 1 or recording.n_channels < 2:
+        return replace(choices.plan, length=choices.lengths[0])
+    probes = spread(recording.n_channels, _PROBES)
+    subset, plans = _subset(recording, choices, probes, _EXCERPT, workers)
+    fits = _fit_all(subset, plans, workers)
+    best = _slow_enough(fits, _best(fits, plans))
+    if choices.taper_overlap is not None and plans[best].length >= 8:
+        tapered = [replace(p, window="hann", overlap=choices.taper_overlap) for p in plans]
+        (fit,) = _fit_all(subset, tapered[best : best + 1], workers)
+        if _needs_taper(fits[best], fit):
+            plans = [p for p in tapered if p.length >= min(16, tapered[best].length)]
+            fits = _fit_all(subset, plans, workers)
+            best = _slow_enough(fits, _best(fits, plans))
+    # Noise grows with M / N and the loss of resolution falls with 1 / M, so M follows √N.
+    goal = plans[best].length * np.sqrt(recording.runs.n_rows / subset.runs.n_rows)
+    return replace(plans[best], length=max(n for n in choices.lengths if n <= goal))
+
+
+def reconsider(
+    recording: Recording, choices: Choices, plan: Plan, clear: Ints, workers: Workers
+) -> Plan:
+    """Look for slow edges that `choose` could not see, where the `clear` edges leave a break."""
+    n_channels = recording.n_channels
+    longer = [n for n in choices.lengths if n > plan.length]
+    seen_all = n_channels <= _SUBSET and recording.runs.n_rows <= _EXCERPT
+    if seen_all or not longer or len(clear) == n_channels - 1:
+        return plan
+    label = components(clear, n_channels)
+    size = np.bincount(label)
+    cut_off = np.flatnonzero(label != size.argmax())
+    cut_off = cut_off[np.lexsort((label[cut_off], size[label[cut_off]]))]
+    probes = cut_off[spread(len(cut_off), _SUBSET // 2)]
+    n_rows = max(_EXCERPT, 2**22 // max(n_channels, _SUBSET), 8 * plan.length)
+    subset, plans = _subset(recording, Choices(plan, [plan.length, *longer], None), probes, n_rows, workers)
+    return plans[_slow_enough(_fit_all(subset, plans, workers), 0)]
+
+
+def _subset(
+    recording: Recording, choices: Choices, probes: Ints, n_rows: int, workers: Workers
+) -> tuple[Recording, list[Plan]]:
+    """Return an excerpt that holds real edges, and the plans that it is long enough for."""
+    runs = recording.runs.excerpt(max(n_rows, 8 * choices.lengths[0]), 4)
+    excerpt = replace(recording, runs=runs, gains=None)
+    plans = [replace(choices.plan, length=n) for n in choices.lengths]
+    plans = plans[:1] + [p for p in plans[1:] if p.independent(n_segments(excerpt, p)) >= 3]
+    if recording.n_channels > _SUBSET:
+        coarse = [plans[k] for k in sorted({len(plans) // 2, max(len(plans) - 2, 0)})]
+        panels = slices(recording.n_channels, max(64, 2 * BLOCK // runs.n_rows))
+        jobs = [
+            partial(_against, excerpt.select(np.r_[probes, panel]), len(probes), coarse)
+            for panel in panels
+        ]
+        rates = np.concatenate(list(workers.run(jobs, "Probes")), axis=2)
+        rates[:, np.arange(len(probes)), probes] = -np.inf
+        excerpt = excerpt.select(np.union1d(probes, rates.argmax(axis=2)))
+    return hold(excerpt, workers), plans
+
+
+def _against(view: Recording, n_probes: int, plans: list[Plan]) -> Floats:
+    """Return the rates of the first channels with the rest, under each plan."""
+    view = view.holding(view.samples())
+    result = []
+    for plan in plans:
+        found = normalize(coefficients(view, plan))
+        sides = (found.select(channels=side) for side in (slice(n_probes), slice(n_probes, None)))
+        raw, count = tile_rates(next(sides), next(sides), plan)
+        result.append(to_host(ranked(raw, count, plan, n_segments(view, plan))))
+    return np.array(result)
+
+
+def _fit_all(subset: Recording, plans: list[Plan], workers: Workers) -> list[_Fit]:
+    jobs = [partial(_fit, subset, plan) for plan in plans[::-1]]  # the dearest first
+    return list(workers.run(jobs, "Segment length"))[::-1]
+
+
+def _fit(subset: Recording, plan: Plan) -> _Fit:
+    raw, count = tile_rates(normalize(coefficients(subset, plan)), None, plan)
+    rates = to_host(ranked(raw, count, plan, n_segments(subset, plan)))
+    count = count if isinstance(count, int) else to_host(count)
+    bias, noise = (np.broadcast_to(f(count), rates.shape) for f in (plan.bias, plan.noise))
+    return _Fit(np.maximum(rates, -bias), bias, noise, prim(rates).pairs)
+
+
+def _best(fits: list[_Fit], plans: list[Plan]) -> int:
+    """Trade the tree's rates against their noise, for which half the bias stands."""
+    scores = [
+        (fit.rates - fit.bias / 2)[*fit.tree.T].sum() / plan.weights.sum()
+        if len(fit.tree)
+        else -np.inf
+        for fit, plan in zip(fits, plans, strict=True)
+    ]
+    return int(np.argmax(scores))
+
+
+def _slow_enough(fits: list[_Fit], start: int) -> int:
+    """Lengthen the segments until no clear edge has lost half its rate."""
+    i, j = np.concatenate([fit.tree for fit in fits[start:]]).T
+    rates = np.array([fit.rates[i, j] for fit in fits[start:]])
+    noise = np.array([fit.noise[i, j] for fit in fits[start:]])
+    sure = np.where(rates > _CLEAR * noise, rates - 2 * noise, -np.inf).max(axis=0)
+    return start + int(np.argmin(np.sum(rates < sure / 2, axis=1)))
+
+
+def _needs_taper(plain: _Fit, tapered: _Fit) -> bool:
+    """Tell whether the boxcar's leakage caps some edge's coherence."""
+    gain = (tapered.rates - plain.rates - 3 * plain.noise)[*tapered.tree.T]
+    return bool(gain.max(initial=0) > _TAPER_GAIN)

@@ -1,0 +1,103 @@
+"""The paper's algorithm from a conditioned recording to a tree, with the plan left to choose."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ._arrays import Floats
+from ._checks import warn
+from ._conditioning import hold
+from ._fourier import with_gains
+from ._input import Source
+from ._plan import Plan
+from ._rates import Sums, raw_rates
+from ._recording import Recording
+from ._selection import Choices, choose, reconsider
+from ._spanning import Edges, components, prim, two_forests
+from ._tiles import matrix, route
+from ._workers import Workers
+
+_HELD = 2**24  # values up to which a recording is conditioned once and kept
+
+
+@dataclass(frozen=True)
+class SpectralTree:
+    """A maximum spanning forest over the channels of a recording.
+
+    Attributes
+    ----------
+    recording : Recording
+    plan : Plan
+    tree : Edges
+    sums : Sums
+        The spectra of the tree's edges.
+    others : ndarray of shape (n_channels, n_channels), or Edges
+        The weights of all pairs, or only the spanning forest of those outside the tree.
+    n_tests : int
+        The pairs, times the plans that were tried.
+    """
+
+    recording: Recording
+    plan: Plan
+    tree: Edges
+    sums: Sums
+    others: Floats | Edges
+    n_tests: int
+
+    def gaussian_p_values(self) -> Floats:
+        """Return each edge's p-value for Gaussian channels, as if it were the only test."""
+        return self.plan.p_value(raw_rates(self.sums, self.plan), self.sums.count)
+
+
+def keep_if_small(recording: Recording, workers: Workers) -> Recording:
+    """Condition a recording once and for all, if that takes little memory."""
+    small = recording.in_memory and recording.runs.n_rows * len(recording.columns) <= _HELD
+    return hold(recording, workers) if small else recording
+
+
+def find_tree(
+    recording: Recording, choices: Choices, debias: bool, dense: bool, workers: Workers
+) -> SpectralTree:
+    """Choose a plan, estimate the rates of all pairs and span them."""
+    n_channels = recording.n_channels
+
+    def span(plan: Plan) -> SpectralTree:
+        ready = with_gains(recording, plan, workers)
+        spectra = route(ready, plan, debias, workers)
+        others: Floats | Edges
+        if dense:
+            others = matrix(spectra.tiles(), n_channels)
+            tree = prim(others)
+        else:
+            tree, others = two_forests(spectra.tiles(graded=True), n_channels)
+        n_tests = n_channels * (n_channels - 1) // 2 * choices.count
+        return SpectralTree(ready, plan, tree, spectra.pairs(tree.pairs), others, n_tests)
+
+    found = span(choose(recording, choices, workers))
+    if len(choices.lengths) == 1:
+        return found
+    clear = found.tree.pairs[found.gaussian_p_values() * found.n_tests < 1e-3]
+    plan = reconsider(recording, choices, found.plan, clear, workers)
+    if plan == found.plan:
+        return found
+    del found
+    return span(plan)
+
+
+def warn_of_oddities(found: SpectralTree, source: Source, columns: Floats) -> None:
+    """Warn of channels that are copies, and of those that nothing could be joined to."""
+    pairs, plan = found.tree.pairs, found.plan
+    unexplained = np.exp(-raw_rates(found.sums, plan) / plan.weights.sum())
+    if len(copies := pairs[unexplained < 1e-11]):
+        names = "; ".join(source.name(columns[pair]) for pair in copies[:10])
+        warn(f"These columns are copies of each other but for scale: {names}. Consider dropping one.")
+    n_channels = found.recording.n_channels
+    if len(pairs) < n_channels - 1:
+        label = components(pairs, n_channels)
+        apart = np.flatnonzero(label != np.bincount(label).argmax())
+        warn(
+            f"Not joined to the other channels: {source.name(columns[apart])}. They are observed "
+            f"together with them for fewer than 2 segments of {plan.length} rows."
+        )

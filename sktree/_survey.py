@@ -1,0 +1,205 @@
+"""One pass over a recording: each column's range and mean, and the rows that hold no signal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ._arrays import Array, Bools, Floats, Ints, beside, namespace, ranges, stretches, to_host
+from ._checks import warn
+from ._gaps import SHORT_GAP
+from ._input import Source
+from ._recording import BLOCK, Recording
+from ._runs import Runs
+from ._workers import Workers
+
+_STALL = 32  # equal rows that make a stall, in a recording that otherwise keeps moving
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one pass tells about a recording.
+
+    Attributes
+    ----------
+    recording : Recording
+    low, high, mean : ndarray of shape (n_trials, n_columns)
+        `low` and `high` are NaN where nothing was observed.
+    gappy : ndarray of shape (n_columns,)
+        Which columns miss a value.
+    first : ndarray of shape (n_columns,)
+        How many rows pass before each column is first observed.
+    blank, repeated : ndarray of shape (n_rows,)
+        The rows that are all missing, and those equal to the row before.
+    """
+
+    recording: Recording
+    low: Floats
+    high: Floats
+    mean: Floats
+    gappy: Bools
+    first: Ints
+    blank: Bools
+    repeated: Bools
+
+    @property
+    def varies(self) -> Bools:
+        """Which columns are neither constant nor empty."""
+        return (self.high > self.low).any(axis=0)
+
+    def during(self, runs: Runs, workers: Workers) -> Survey:
+        """Return the survey of some of the rows."""
+        if runs.n_rows == self.recording.runs.n_rows:
+            return self
+        return survey(self.recording.during(runs), workers)
+
+
+class _Piece(NamedTuple):
+    trial: int
+    low: Floats
+    high: Floats
+    mean: Floats
+    count: Ints
+    first: Ints
+    blank: Bools
+    repeated: Bools
+
+
+def survey(recording: Recording, workers: Workers) -> Survey:
+    """Read the whole recording once."""
+    runs = recording.runs
+    chunks = recording.chunks(least=8 * BLOCK // len(recording.columns))
+    # Each chunk starts one row early, to tell whether its first row is a repeat.
+    jobs = [partial(_survey_chunk, *_with_previous_row(chunk)) for chunk in chunks]
+    shape = (runs.trial.max() + 1, len(recording.columns))
+    low, high = np.full((2, *shape), np.nan)
+    mean, count = np.zeros((2, *shape))
+    first = np.full(shape[1], runs.n_rows)
+    blank, repeated = np.zeros((2, runs.n_rows), dtype=bool)
+    row = 0
+    for pieces in workers.run(jobs, "Survey"):
+        for piece in pieces:
+            trial, rows = piece.trial, slice(row, row + len(piece.blank))
+            low[trial] = np.fmin(low[trial], piece.low)
+            high[trial] = np.fmax(high[trial], piece.high)
+            count[trial] += piece.count
+            share = piece.count / np.maximum(count[trial], 1)
+            with np.errstate(invalid="ignore"):
+                mean[trial] = mean[trial] * (1 - share) + piece.mean * share
+            first = np.where(piece.count > 0, np.minimum(first, row + piece.first), first)
+            blank[rows], repeated[rows] = piece.blank, piece.repeated
+            row = rows.stop
+    mean = np.fmax(np.fmin(mean, high), low)  # exact for a constant
+    gappy = count.sum(axis=0) < runs.n_rows
+    return Survey(recording, low, high, mean, gappy, first, blank, repeated)
+
+
+def inspect(source: Source, workers: Workers, drop_stalls: bool) -> Survey:
+    """Survey the input, refuse infinities, and break the runs where all channels pause."""
+    found = survey(source.recording, workers)
+    infinite = np.flatnonzero((np.isinf(found.low) | np.isinf(found.high)).any(axis=0))
+    if len(infinite):
+        raise ValueError(
+            f"X holds infinity in column {source.name(infinite)}. "
+            "Replace it with NaN to have it treated as missing."
+        )
+    if found.blank.all():
+        raise ValueError("X holds no values: every cell is missing.")
+
+    dropped = found.blank
+    if drop_stalls and found.varies.any() and (stalled := _stalls(found)).any():
+        warn(
+            f"Every channel is constant over {stalled.sum()} of {len(stalled)} rows (padding or "
+            "a stalled logger). Those rows are treated as missing."
+        )
+        dropped = dropped | stalled
+    if not dropped.any():
+        return found
+    start, stop = stretches(dropped)
+    runs = source.recording.runs
+    ends = np.cumsum(np.r_[0, runs.length])
+    long = (stop - start > SHORT_GAP) | np.isin(start, ends) | np.isin(stop, ends)
+    if not long.any():
+        return found
+    dropped = np.zeros_like(dropped)
+    dropped[ranges(start[long], (stop - start)[long])] = True
+    return found.during(runs.without(dropped), workers)
+
+
+def _stalls(found: Survey) -> Bools:
+    """Mark the stretches of equal rows that are too long to be the signal's own."""
+    start, stop = stretches(found.repeated & ~found.blank)
+    start = start - 1
+    length = stop - start
+    longest = _STALL
+    if len(start) >= 4 and np.median(start[1:] - stop[:-1]) < 2 * _STALL:
+        # Held values and rare events pause all the time.
+        ends = np.cumsum(found.recording.runs.length)
+        inner = length[~np.isin(stop, ends)]
+        longest = max(longest, 20 * int(np.median(inner))) if len(inner) >= 3 else longest
+    stalled = np.zeros_like(found.blank)
+    stalled[ranges(start[length >= longest], length[length >= longest])] = True
+    return np.zeros_like(stalled) if (stalled | found.blank).all() else stalled
+
+
+def _with_previous_row(chunk: Recording) -> tuple[Recording, Ints]:
+    runs = chunk.runs
+    early = np.minimum(runs.before, 1)
+    return chunk.during(runs.part(np.arange(len(early)), -early, runs.length + early)), early
+
+
+def _survey_chunk(chunk: Recording, early: Ints) -> list[_Piece]:
+    values, runs = chunk.samples(), chunk.runs
+    pieces, end = [], 0
+    size = max(BLOCK // values.shape[1], 64)
+    for trial, length, skip in zip(runs.trial, runs.length.tolist(), early.tolist(), strict=True):
+        begin, end = end, end + length
+        for row in range(begin + skip, end, size):
+            extra = int(row > begin)
+            block = values[row - extra : min(row + size, end), :]
+            pieces.append(_survey_block(trial, block, extra))
+    return pieces
+
+
+def _survey_block(trial: int, extended: Array, extra: int) -> _Piece:
+    xp = namespace(extended)
+    extended = xp.astype(extended, xp.float64, copy=False)
+    block = extended[extra:, :]
+    n_rows, n_columns = block.shape
+    with np.errstate(invalid="ignore", over="ignore"):
+        mean = to_host(beside(block, np.full(n_rows, 1 / n_rows)) @ block)
+    count, first = np.full(n_columns, n_rows), np.zeros(n_columns, dtype=np.intp)
+    blank = np.zeros(n_rows, dtype=bool)
+    if np.isnan(mean).any():
+        block = to_host(block)
+        seen = ~np.isnan(block)
+        count = _fold(lambda part, axis: part.sum(axis, dtype=np.int32), seen)
+        first, blank = seen.argmax(axis=0), ~seen.any(axis=1)
+        low, high = _fold(np.fmin.reduce, block), _fold(np.fmax.reduce, block)
+        with np.errstate(invalid="ignore", over="ignore"):
+            zeroed = np.fmax(block, 0.0) + np.fmin(block, 0.0)
+            mean = np.full(n_rows, 1 / n_rows) @ zeroed * (n_rows / np.maximum(count, 1))
+    else:
+        low, high = _fold(xp.min, block), _fold(xp.max, block)
+
+    # One lively column rules out most rows. Only the rest are compared in full.
+    repeated = np.zeros(n_rows + extra, dtype=bool)
+    probe = to_host(extended[:, int(np.argmax(count * (high > low)))])
+    rows = np.flatnonzero(~((probe[1:] > probe[:-1]) | (probe[1:] < probe[:-1])))
+    if len(rows):
+        this, last = to_host(extended)[rows + 1], to_host(extended)[rows]
+        repeated[rows + 1] = ((this == last) | (np.isnan(this) & np.isnan(last))).all(axis=1)
+    return _Piece(trial, low, high, mean, count, first, blank, repeated[extra:])
+
+
+def _fold(reduction: Array, block: Array) -> Floats:
+    """Reduce over rows. NumPy is several times faster at it when narrow rows are joined."""
+    n_rows, n_columns = block.shape
+    if isinstance(block, np.ndarray) and block.flags.c_contiguous and n_rows >= 256:
+        whole = n_rows // 16 * 16
+        joined = reduction(block[:whole].reshape(-1, 16 * n_columns), axis=0)
+        block = np.concatenate([joined.reshape(16, n_columns), block[whole:]])
+    return to_host(reduction(block, axis=0))

@@ -1,0 +1,110 @@
+"""Where jobs run: on threads of this process, each with BLAS on one thread."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, partial, reduce
+from itertools import islice
+from threading import Lock
+from typing import Any, Self, TypeAlias
+
+from threadpoolctl import ThreadpoolController
+
+from ._arrays import optional
+
+Job: TypeAlias = Callable[[], Any]  # a functools.partial
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SingleThreadedBlas:
+    """Hold BLAS to one thread for as long as any fit in this process runs."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._users = 0
+
+    def acquire(self) -> int:
+        """Limit BLAS, and return how many threads it was allowed before."""
+        with self._lock:
+            if self._users == 0:
+                allowed = [library.num_threads for library in _blas().lib_controllers]
+                self._allowed = min(allowed, default=os.cpu_count() or 1)
+                self._limit = _blas().limit(limits=1)
+            self._users += 1
+            return self._allowed
+
+    def release(self) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._limit.restore_original_limits()
+
+
+_BLAS = _SingleThreadedBlas()
+
+
+class Workers:
+    """A context in which jobs run side by side, and their results come back in order."""
+
+    def __init__(self, n_jobs: int | None = None, verbose: int = 0) -> None:
+        self._n_jobs = n_jobs or -1
+        self._bar = optional("tqdm.auto", "progress").tqdm if verbose else None
+
+    def __enter__(self) -> Self:
+        allowed = _BLAS.acquire()
+        self._n_threads = self._n_jobs if self._n_jobs > 0 else max(1, allowed + 1 + self._n_jobs)
+        self._pool = ThreadPoolExecutor(self._n_threads)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        try:
+            self._pool.shutdown(cancel_futures=True)
+        finally:
+            _BLAS.release()
+
+    def run(self, jobs: Sequence[Job], label: str) -> Iterator[Any]:
+        """Yield the result of each job."""
+        return self._shown(self._results(jobs), len(jobs), label)
+
+    def totals(
+        self,
+        groups: Sequence[Sequence[Job]],
+        label: str,
+        finish: Callable[[Any], Any] = lambda total: total,
+    ) -> Iterator[Any]:
+        """Yield, for each group of jobs, `finish` of the sum of their results."""
+        if all(len(group) == 1 for group in groups):
+            yield from self.run([partial(_finished, finish, job) for (job,) in groups], label)
+            return
+        results = self.run([job for group in groups for job in group], label)
+        for group in groups:
+            yield finish(reduce(operator.add, islice(results, len(group))))
+        deque(results, maxlen=0)  # lets the bar close
+
+    def _results(self, jobs: Sequence[Job]) -> Iterator[Any]:
+        if self._n_threads == 1 or len(jobs) == 1:
+            yield from (job() for job in jobs)
+            return
+        # Only a few jobs are queued ahead, which bounds memory and lets Ctrl-C through.
+        pending: deque[Future[Any]] = deque()
+        for job in jobs:
+            pending.append(self._pool.submit(job))
+            if len(pending) > 2 * self._n_threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+    def _shown(self, results: Iterable[Any], total: int, label: str) -> Iterator[Any]:
+        return iter(self._bar(results, total=total, desc=label) if self._bar else results)
+
+
+def _finished(finish: Callable[[Any], Any], job: Job) -> Any:
+    return finish(job())
