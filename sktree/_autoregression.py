@@ -87,7 +87,7 @@ class Track:
         times = self.start[:, None] + np.arange(-order, order)
         heads = self.x.take(times, axis=1)
         heads[:, :, order:] *= np.arange(order) < self.length[:, None]
-        weights = -filters[:, None, 1:]
+        weights = -filters[:, None, 1:] / filters[:, None, :1]
         for t in reversed(range(order)):
             np.vecdot(heads[:, :, t + 1 : t + 1 + order], weights, out=heads[:, :, t])
         self.x[:, times[:, :order]] = heads[:, :, :order]
@@ -113,14 +113,17 @@ def convolve(x: Floats, filters: Floats, backwards: bool = False) -> Floats:
     return result.reshape(x.shape)
 
 
-def fit_filters(x: Floats, taper: Floats, whitening: Whitening) -> Floats:
-    """Solve the Yule-Walker equations of the tapered rows, with the order chosen by AIC."""
+def fit_filters(x: Floats, taper: Floats, whitening: Whitening, differenced: int = 0) -> Floats:
+    """Solve the Yule-Walker equations of the tapered rows, with the order chosen by AIC.
+
+    A fitted filter only nearly cancels a drift or a step, and what is left looks like coupling.
+    So a row whose spectrum soars at frequency 0 is differenced first, at most twice.
+    """
     taper = np.broadcast_to(taper, x.shape)
-    energy = np.vecdot(taper, taper)
+    n_samples = np.maximum(np.vecdot(taper, taper), 1)
     z = x * taper
-    z -= (np.vecdot(z, taper) / np.maximum(energy, 1))[:, None] * taper
-    n_samples = np.maximum(energy, 1)
-    most = np.minimum(MAX_ORDER, n_samples // 12)
+    z -= (np.vecdot(z, taper) / n_samples)[:, None] * taper
+    most = np.minimum(MAX_ORDER - differenced, n_samples // 12)
 
     span = z.shape[1] - MAX_ORDER  # a track ends in that much room
     lagged = sliding_window_view(z, span, axis=1)[:, : int(most.max()) + 1]
@@ -131,15 +134,22 @@ def fit_filters(x: Floats, taper: Floats, whitening: Whitening) -> Floats:
         correlation[:], n_samples[:], most[:] = correlation.mean(0), n_samples.max(), most.max()
 
     filters, error = _levinson(correlation)
-    orders = np.arange(error.shape[1])
+    orders, channels = np.arange(error.shape[1]), np.arange(len(x))
     aic = n_samples[:, None] * np.log(error) + 2 * orders
     order = np.where(orders <= most[:, None], aic, np.inf).argmin(axis=1)
-    channels = np.arange(len(x))
+    best = filters[order, channels]
+    soars = abs(best @ np.exp(1j * np.pi * orders / MAX_ORDER)) ** 2 > 20 * best.sum(axis=1) ** 2
     if whitening == "mild":
         left = error / error[channels, order][:, None]
-        order = np.where(left[:, 0] < 4, 0, (left < 1.5).argmax(axis=1))
+        order = np.where((left[:, 0] < 4) & (not differenced), 0, (left < 1.5).argmax(axis=1))
     result = np.zeros((len(x), MAX_ORDER + 1))
     result[:, : len(orders)] = filters[order, channels]
+
+    if differenced < 2 and soars.any():
+        steps = np.diff(x[soars], axis=1, prepend=0)
+        narrower = np.minimum(taper[soars], np.roll(taper[soars], 1, axis=1))
+        inner = fit_filters(steps, narrower, whitening, differenced + 1)
+        result[soars] = np.diff(inner, axis=1, prepend=0)
     return result
 
 

@@ -56,7 +56,7 @@ class Conditioning:
 
     def reach(self, gappy: bool) -> int:
         """Return how many rows on each side of a block bear on it."""
-        return 3 * MAX_ORDER if gappy else 0 if self.filters is None else MAX_ORDER
+        return 3 * MAX_ORDER if gappy else 0 if self.filters is None else 2 * MAX_ORDER
 
     def polynomials(self) -> Floats:
         """Return, for each channel, the FIR filter from its own units to the conditioned ones."""
@@ -76,11 +76,11 @@ class Conditioning:
             return beside(values, x if len(x) == runs.n_rows else x[runs.rows()])
 
         track = self._track(x, length, gappy)
-        result = track.innovations(self.filters)[:, track.times(runs.before, runs.length)]
+        result = track.innovations(self.filters)
         if self.bounds is not None and self.level is not None:
-            np.clip(result, self.bounds[:, :1], self.bounds[:, 1:], out=result)
+            _tame(result, self.filters, self.bounds, track.room())
             result -= self.level[:, None]
-        return beside(values, result.T)
+        return beside(values, result[:, track.times(runs.before, runs.length)].T)
 
     def _centered(self, values: Array, trial: Ints, length: Ints) -> Array:
         xp = namespace(values)
@@ -192,7 +192,7 @@ def _learn(excerpt: Recording, whitening: Whitening, shared: Floats | None) -> d
     assert conditioning is not None
     length = runs.before + runs.length + runs.after
     x = to_host(conditioning._centered(own.values, runs.trial, length))
-    learned = {}
+    learned, complete = {}, np.bool_(not runs.before.any() and not runs.after.any())
     if own.n_confounders:
         learned["taps"] = _confounders.fit_taps(Track.lay_out(x, length), own.n_confounders)
         conditioning = replace(conditioning, taps=learned["taps"])
@@ -209,21 +209,23 @@ def _learn(excerpt: Recording, whitening: Whitening, shared: Floats | None) -> d
         filters = np.broadcast_to(filters, (len(track.x), MAX_ORDER + 1))
         white = track.innovations(shorten(filters))
         bounds = _bounds(white, moving)
-        wild = ((white < bounds[:, :1]) | (white > bounds[:, 1:])) & moving
+        wild = (abs(white - bounds[:, :1]) > bounds[:, 1:]) & moving
         # Filled gaps improve with the filter, and the filter with them.
         if not (wild.any() and attempt < 2) and (track.gaps is None or attempt == 2):
             break
         holes = holes | wild
         moving &= ~extend(wild, min(MAX_ORDER, len(x) // 16))
 
-    white = np.clip(white[:, track.times()], bounds[:, :1], bounds[:, 1:])
+    _tame(white, filters, bounds, room)
+    white = white[:, track.times()]
     n_seen = np.full(len(white), white.shape[1])
     if track.lost is not None:
         n_seen, white = np.sum(~np.isnan(white), axis=1), np.nan_to_num(white)
     count = np.maximum(n_seen, 1)
     mean, power = white.sum(axis=1) / count, np.vecdot(white, white) / count
     # An excerpt's mean that is only its own noise would put an offset into the whole recording.
-    level = np.where(mean**2 * count > 9 * (power - mean**2), mean, 0)
+    noise = ~complete & (mean**2 * count < 9 * (power - mean**2)) & (abs(filters.sum(axis=1)) > 1e-9)
+    level = np.where(noise, 0, mean)
     deviation = np.sqrt(np.maximum(power - level**2, 1e-24 * power))
     gain = 1 / np.where(deviation > 0, deviation, 1)[:, None]
     scaled = {"filters": filters * gain, "bounds": bounds * gain, "level": level * gain[:, 0]}
@@ -255,5 +257,20 @@ def _bounds(white: Floats, used: Bools) -> Floats:
     places = np.maximum(np.stack([tail, count // 2, count - 1 - tail], axis=1), 0)
     low, median, high = np.take_along_axis(ordered, places, axis=1).T
     size = _CLIP * np.maximum(high - median, median - low)
-    bounds = np.stack([median - size, median + size], axis=1)
-    return np.where(((count >= 32) & (size > 0))[:, None], bounds, [-np.inf, np.inf])
+    return np.where(((count >= 32) & (size > 0))[:, None], np.c_[median, size], [0, np.inf])
+
+
+def _tame(white: Floats, filters: Floats, bounds: Floats, room: Bools) -> None:
+    """Scale each wild value down to the bound, in place, and with it the filter's echo of it."""
+    middle, size = bounds[:, :1], bounds[:, 1:]
+    white[:, room] = middle
+    ends = np.c_[np.fmin.reduce(white, axis=1), np.fmax.reduce(white, axis=1)]
+    rows = np.flatnonzero((abs(ends - middle) > size).any(axis=1))
+    if len(rows):
+        centered = white[rows] - middle[rows]
+        excess = np.fmax(abs(centered) / size[rows], 1)
+        order = np.count_nonzero(filters[rows], axis=1) - 1
+        for shift in 2 ** np.arange(min(int(order.max()), MAX_ORDER - 1).bit_length()):
+            long = order >= shift
+            excess[long, shift:] = np.maximum(excess[long, shift:], excess[long, :-shift])
+        white[rows] = centered / excess + middle[rows]
