@@ -273,4 +273,7 @@ def _tame(white: Floats, filters: Floats, bounds: Floats, room: Bools) -> None:
         for shift in 2 ** np.arange(min(int(order.max()), MAX_ORDER - 1).bit_length()):
             long = order >= shift
             excess[long, shift:] = np.maximum(excess[long, shift:], excess[long, :-shift])
+        # The echo of a gross one is no measure of anything, and is pushed further down.
+        echo = np.where(order[:, None] > 0, excess[:, :-1] ** 2 / 3, 1)
+        excess[:, 1:] = np.maximum(excess[:, 1:], echo)
         white[rows] = centered / excess + middle[rows]
