@@ -30,6 +30,7 @@ class Track:
     length: Ints
     gaps: Ints | None = None  # flat positions of the filled samples
     lost: Bools | None = None  # long gaps
+    guessed: Ints | None = None  # those of `gaps` that begin or end a run
 
     @classmethod
     def lay_out(cls, samples: Floats, length: Ints) -> Track:
@@ -59,7 +60,7 @@ class Track:
             self.gaps = np.flatnonzero(missing & ~self.lost)
             room = self.room()
             self.x[:, room] = np.nan
-            draw_lines(self.x, self.gaps)
+            self.guessed = draw_lines(self.x, self.gaps)
             self.x[:, room] = 0
             np.copyto(self.x, 0, where=np.isnan(self.x))
 
@@ -68,7 +69,7 @@ class Track:
         order = filters.shape[1] - 1
         self._backcast(filters)
         result = convolve(self.x, filters)
-        if self.gaps is None or self.lost is None:
+        if self.gaps is None or self.lost is None or self.guessed is None:
             return result
         unknown = extend(self.lost, order)
         if len(self.gaps):
@@ -78,6 +79,9 @@ class Track:
             self.x.reshape(-1)[self.gaps] += corrections(gradient, self.gaps, filters)
             self._backcast(filters)
             result = convolve(self.x, filters)
+        # What comes of a mere guess says nothing, but is too little to cost a segment.
+        for lag in range(order + 1):
+            result.reshape(-1)[self.guessed + lag] = 0
         np.copyto(result, np.nan, where=unknown)
         return result
 

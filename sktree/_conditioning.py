@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from . import _confounders
 from ._arrays import Array, Bools, Floats, Ints, beside, is_dask, namespace, slices, spread, to_host
 from ._autoregression import MAX_ORDER, Track, Whitening, fit_filters, shorten
+from ._confounders import fit_taps, subtract
 from ._gaps import extend, long_gaps
 from ._recording import BLOCK, Recording
 from ._runs import Runs
@@ -93,7 +93,7 @@ class Conditioning:
     def _track(self, x: Floats, length: Ints, gappy: bool) -> Track:
         track = Track.lay_out(x, length)
         if self.taps is not None:
-            _confounders.subtract(track, self.taps)
+            subtract(track, self.taps)
         if gappy:
             track.bridge_gaps()
         return track
@@ -186,24 +186,30 @@ def hold(recording: Recording, workers: Workers) -> Recording:
 
 
 def _learn(excerpt: Recording, whitening: Whitening, shared: Floats | None) -> dict[str, Floats]:
-    """Fit whitening and clipping to a few centred channels."""
+    """Fit the confounders' taps, whitening and clipping to a few centred channels."""
     own = excerpt.extract()
     conditioning, runs = own.conditioning, own.runs
     assert conditioning is not None
     length = runs.before + runs.length + runs.after
     x = to_host(conditioning._centered(own.values, runs.trial, length))
-    learned, complete = {}, np.bool_(not runs.before.any() and not runs.after.any())
-    if own.n_confounders:
-        learned["taps"] = _confounders.fit_taps(Track.lay_out(x, length), own.n_confounders)
-        conditioning = replace(conditioning, taps=learned["taps"])
-    track = conditioning._track(x, length, own.gappy or own.n_confounders > 0)
+    complete = not (runs.before.any() or runs.after.any())
+    learned = _fit(conditioning._track(x, length, own.gappy), whitening, shared, complete)
+    # The confounders' taps improve with the filters, and the filters with them.
+    for _ in range(3 if own.n_confounders else 0):
+        taps = fit_taps(Track.lay_out(x, length), own.n_confounders, learned["filters"], learned.get("taps"))
+        track = replace(conditioning, taps=taps)._track(x, length, gappy=True)
+        learned = _fit(track, whitening, shared, complete) | {"taps": taps}
+    return learned
 
+
+def _fit(track: Track, whitening: Whitening, shared: Floats | None, complete: bool) -> dict[str, Floats]:
+    """Fit whitening and clipping to a track, which is the `complete` recording or an excerpt."""
     room = track.room()
     # Only samples that differ from the one before set the clipping bounds, so that a channel of
     # rare events keeps them.
     moving = (track.x != np.roll(track.x, 1, axis=1)) & ~room
     holes = room[None, :] if track.lost is None else room | track.lost
-    ramp = min(128, max(1, int(np.median(length)) // 8))
+    ramp = min(128, max(1, int(np.median(track.length)) // 8))
     for attempt in range(4):
         filters = fit_filters(track.x, _taper(holes, ramp), whitening) if shared is None else shared
         filters = np.broadcast_to(filters, (len(track.x), MAX_ORDER + 1))
@@ -214,7 +220,7 @@ def _learn(excerpt: Recording, whitening: Whitening, shared: Floats | None) -> d
         if not (wild.any() and attempt < 2) and (track.gaps is None or attempt == 2):
             break
         holes = holes | wild
-        moving &= ~extend(wild, min(MAX_ORDER, len(x) // 16))
+        moving &= ~extend(wild, min(MAX_ORDER, int(track.length.sum()) // 16))
 
     _tame(white, filters, bounds, room)
     white = white[:, track.times()]
@@ -224,12 +230,12 @@ def _learn(excerpt: Recording, whitening: Whitening, shared: Floats | None) -> d
     count = np.maximum(n_seen, 1)
     mean, power = white.sum(axis=1) / count, np.vecdot(white, white) / count
     # An excerpt's mean that is only its own noise would put an offset into the whole recording.
-    noise = ~complete & (mean**2 * count < 9 * (power - mean**2)) & (abs(filters.sum(axis=1)) > 1e-9)
-    level = np.where(noise, 0, mean)
+    noise = (mean**2 * count < 9 * (power - mean**2)) & (abs(filters.sum(axis=1)) > 1e-9)
+    level = mean if complete else np.where(noise, 0, mean)
     deviation = np.sqrt(np.maximum(power - level**2, 1e-24 * power))
     gain = 1 / np.where(deviation > 0, deviation, 1)[:, None]
     scaled = {"filters": filters * gain, "bounds": bounds * gain, "level": level * gain[:, 0]}
-    return learned | scaled | {"n_seen": n_seen}
+    return scaled | {"n_seen": n_seen}
 
 
 def _taper(holes: Bools, ramp: int) -> Floats:

@@ -10,48 +10,67 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ._arrays import Floats
-from ._autoregression import MAX_ORDER, Track, convolve
+from ._autoregression import MAX_ORDER, Track, convolve, shorten
+from ._tones import without_tones
 
 _LEAD = 4  # samples by which a channel may be ahead of a confounder
 # Lags in the order in which they join the regression.
 _LAGS = np.array(sorted(range(-_LEAD, MAX_ORDER - _LEAD + 1), key=lambda k: abs(k - 0.25)))
 
 
-def fit_taps(track: Track, n_confounders: int) -> Floats:
+def fit_taps(track: Track, n_confounders: int, filters: Floats, taps: Floats | None) -> Floats:
     """Regress each channel on lags of the confounders, which are the track's last rows.
 
-    Differences are used, so that drift does no harm, and BIC picks the number of lags.
+    Both sides pass through the channel's own filter, which should whiten what the regression
+    leaves. Rows that the earlier `taps` fit badly count less, and BIC picks the number of lags.
     Returns shape (n_rows, n_confounders, MAX_ORDER + 1).
     """
-    steps = np.diff(np.where(track.room(), np.nan, track.x), axis=1)
-    channels, confounders = steps[:-n_confounders], steps[-n_confounders:]
-    design = np.concatenate([np.roll(confounders, lag, axis=1) for lag in _LAGS])
-    known = np.logical_and.accumulate(~np.isnan(design))[n_confounders - 1 :: n_confounders]
-    enough = known.sum(axis=1) >= 10 * n_confounders * np.arange(1, len(_LAGS) + 1)
-    n_lags = int(np.sum(enough & (known.sum(axis=1) >= known[0].sum() / 3)))
-    taps = np.zeros((len(steps), n_confounders, MAX_ORDER + 1))
-    if n_lags == 0:
-        return taps
-
-    rows = known[n_lags - 1]
-    design, channels = design[: n_lags * n_confounders, rows], channels[:, rows]
-    gram = design @ design.T
-    ridge = np.diag(1e-10 * gram.diagonal() + np.finfo(float).tiny)
-    for tap, channel in zip(taps, channels, strict=False):
-        size = abs(channel)
-        if np.count_nonzero(size > 0) < 10 * n_confounders:
+    room, q = track.room(), n_confounders
+    x = np.where(room, np.nan, track.x)
+    design = np.concatenate([np.roll(x[-q:], lag, axis=1) for lag in _LAGS])
+    known = np.logical_and.accumulate(~np.isnan(design))[q - 1 :: q]
+    result = np.zeros((len(x), q, MAX_ORDER + 1))
+    for channel in range(len(x) - q):
+        counts = np.sum(known & ~np.isnan(x[channel]), axis=1)
+        enough = (counts >= 10 * q * np.arange(1, len(_LAGS) + 1)) & (counts >= 0.6 * counts[0])
+        if not enough.any():
             continue
-        used = size <= 2.5 * np.quantile(size[size > 0], 0.99)
-        target, n_used = np.where(used, channel, 0), used.sum()
-        factor = np.linalg.cholesky(gram - design[:, ~used] @ design[:, ~used].T + ridge)
-        gain = solve_triangular(factor, design @ target, lower=True)
-        left = 1 - np.cumsum(np.r_[0, gain**2])[::n_confounders] / (target @ target)
-        counts = n_confounders * np.arange(n_lags + 1)
-        bic = n_used * np.log(np.maximum(left, 1e-9)) + np.log(n_used) * counts
-        if n := counts[np.where(10 * counts <= n_used, bic, np.inf).argmin()]:
-            weights = solve_triangular(factor[:n, :n], gain[:n], lower=True, trans="T")
-            tap[:, _LAGS[: n // n_confounders] + _LEAD] = weights.reshape(-1, n_confounders).T
-    return taps
+        lags = _LAGS[enough] + _LEAD
+        rows = np.concatenate([x[channel, None], design[: len(lags) * q]])
+        rows[:, np.isnan(rows).any(axis=0)] = np.nan
+        rows[:, room] = 0
+        both = Track(rows, track.start, track.length)
+        both.bridge_gaps()
+        white = both.innovations(shorten(filters[channel, None]).repeat(len(rows), axis=0))
+        white = white[:, ~(room | np.isnan(white[0]))]
+        if not white[0].any():
+            continue
+        white = without_tones(white)  # or the taps would cancel the channel's own hum
+        earlier = (result if taps is None else taps)[channel][:, lags].T.ravel()
+        result[channel][:, lags] = _regress(white[0], white[1:], earlier, q).reshape(-1, q).T
+    return result
+
+
+def _regress(target: Floats, design: Floats, earlier: Floats, group: int) -> Floats:
+    """Fit the best number of leading groups of the design's rows."""
+    error = target - earlier @ design
+    error = abs(error - np.median(error))
+    bound = max(2.5 * np.quantile(error, 0.95), 1e-9 * abs(target).max())
+    trust = bound / np.maximum(error, bound)
+    rows = np.r_[[target], design] * trust
+    rows -= np.outer(rows @ trust / (trust @ trust), trust)
+    target, design = rows[0], rows[1:]
+
+    gram = design @ design.T
+    factor = np.linalg.cholesky(gram + np.diag(1e-12 * gram.diagonal() + np.finfo(float).tiny))
+    gain = solve_triangular(factor, design @ target, lower=True)
+    left = 1 - np.cumsum(np.r_[0, gain**2])[::group] / (target @ target)
+    sizes = np.arange(0, len(design) + 1, group)
+    best = sizes[np.argmin(len(target) * np.log(np.maximum(left, 1e-11)) + np.log(len(target)) * sizes)]
+    weights = np.zeros_like(earlier)
+    if best:
+        weights[:best] = solve_triangular(factor[:best, :best], gain[:best], lower=True, trans="T")
+    return weights
 
 
 def subtract(track: Track, taps: Floats) -> None:

@@ -31,16 +31,21 @@ def long_gaps(missing: Bools) -> Bools:
     return extend(ends[:, ::-1], SHORT_GAP)[:, ::-1] if ends.any() else ends
 
 
-def draw_lines(x: Floats, gaps: Ints) -> None:
-    """Bridge gaps, given as sorted flat positions, in place. Beside a NaN the line is level."""
+def draw_lines(x: Floats, gaps: Ints) -> Ints:
+    """Bridge gaps, given as sorted flat positions, in place.
+
+    A gap with NaN on one side gets a level line. Returns the positions in such gaps.
+    """
     flat = x.reshape(-1)
     first = np.flatnonzero(np.diff(gaps, prepend=-2) > 1)
     length = np.diff(first, append=len(gaps))
     left, right = flat[gaps[first] - 1], flat[gaps[first] + length]
+    one_sided = np.isnan(left + right)
     left = np.where(np.isnan(left), right, left)
     slope = np.where(np.isnan(right), 0, right - left) / (length + 1)
     gap = np.repeat(np.arange(len(first)), length)
     flat[gaps] = left[gap] + slope[gap] * (np.arange(1, len(gaps) + 1) - first[gap])
+    return gaps[one_sided[gap]]
 
 
 def corrections(gradient: Floats, gaps: Ints, filters: Floats) -> Floats:

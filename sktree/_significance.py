@@ -17,6 +17,7 @@ from ._arrays import Floats, Ints, to_host
 from ._plan import Plan
 from ._recording import CHUNK, Recording
 from ._tiles import over_pairs
+from ._tones import without_tones
 from ._workers import Workers
 
 _EXCERPT = 2**14  # rows that settle an obvious edge
@@ -32,14 +33,15 @@ def p_values(
     doubtful = np.flatnonzero(result < 1)
     excerpt = recording.during(recording.runs.excerpt(max(_EXCERPT, 16 * plan.length), 4))
     for view in (excerpt, recording)[: 1 + (excerpt.runs.n_rows < recording.runs.n_rows)]:
-        flipped[doubtful] = n_tests * _flip_test(view, plan, pairs[doubtful], workers)
+        flipped[doubtful] = n_tests * _flip_test(view, plan, pairs[doubtful], n_tests, workers)
         doubtful = doubtful[flipped[doubtful] > _OBVIOUS]
     return np.minimum(np.maximum(result, flipped), 1)
 
 
-def _flip_test(recording: Recording, plan: Plan, pairs: Ints, workers: Workers) -> Floats:
+def _flip_test(recording: Recording, plan: Plan, pairs: Ints, n_tests: float, workers: Workers) -> Floats:
     n_rows = recording.runs.n_rows
-    n_blocks = min(n_rows, int(np.clip(n_rows // 8, 64, 128)))
+    # Long blocks outlast held values, but it takes many to reach a small p-value.
+    n_blocks = min(n_rows, 128, max(n_rows // 32, 32 + int(4 * np.log(n_tests))))
     found = over_pairs(
         partial(_block_correlations, n_blocks=n_blocks, reach=plan.length - 1),
         recording,
@@ -62,10 +64,9 @@ def _block_correlations(chunk: Recording, pairs: Ints, _: slice, n_blocks: int, 
         both = both.compress(~np.isnan(both[0] + both[1]), axis=1)
         if (n := both.shape[1]) == 0:
             continue
-        both -= both.mean(axis=1, keepdims=True)
         size = -(-n // n_blocks)
         x, y = np.zeros((2, n_blocks * size + 2 * reach))
-        x[:n], y[reach : reach + n] = both
+        x[:n], y[reach : reach + n] = without_tones(both)
         n_fft = fft.next_fast_len(size + 2 * reach, real=True)
         product = fft.rfft(sliding_window_view(y, size + 2 * reach)[::size], n_fft)
         product *= fft.rfft(x[: n_blocks * size].reshape(n_blocks, size), n_fft).conj()
