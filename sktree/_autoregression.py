@@ -5,6 +5,7 @@ Arrays here have shape (n_channels, n_times). A filter is a row (1, -a1, -a2, ..
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -64,8 +65,11 @@ class Track:
             self.x[:, room] = 0
             np.copyto(self.x, 0, where=np.isnan(self.x))
 
-    def innovations(self, filters: Floats) -> Floats:
-        """Whiten the runs. The result is NaN in long gaps, and until the filter is past them."""
+    def innovations(self, filters: Floats, level: Floats | None = None) -> Floats:
+        """Whiten the runs. The result is NaN in long gaps, and until the filter is past them.
+
+        Short gaps get the values that keep the result closest to `level`, by default its median.
+        """
         order = filters.shape[1] - 1
         self._backcast(filters)
         result = convolve(self.x, filters)
@@ -73,15 +77,18 @@ class Track:
             return result
         unknown = extend(self.lost, order)
         if len(self.gaps):
-            result[:, self.room()] = 0
-            np.copyto(result, 0, where=unknown)
+            ignored = unknown | self.room()
+            if level is None:
+                level = quantiles(result, ~ignored, lambda count: [count // 2])[0][:, 0]
+            result -= level[:, None]
+            np.copyto(result, 0, where=ignored)
             gradient = convolve(result, filters, backwards=True)
             self.x.reshape(-1)[self.gaps] += corrections(gradient, self.gaps, filters)
             self._backcast(filters)
             result = convolve(self.x, filters)
-        # What comes of a mere guess says nothing, but is too little to cost a segment.
-        for lag in range(order + 1):
-            result.reshape(-1)[self.guessed + lag] = 0
+            # What comes of a mere guess says nothing, but is too little to cost a segment.
+            after = self.guessed[:, None] + np.arange(order + 1)
+            result.reshape(-1)[after] = level[self.guessed // result.shape[1], None]
         np.copyto(result, np.nan, where=unknown)
         return result
 
@@ -155,6 +162,14 @@ def fit_filters(x: Floats, taper: Floats, whitening: Whitening, differenced: int
         inner = fit_filters(steps, narrower, whitening, differenced + 1)
         result[soars] = np.diff(inner, axis=1, prepend=0)
     return result
+
+
+def quantiles(x: Floats, used: Bools, places: Callable[[Ints], list[Ints]]) -> tuple[Floats, Ints]:
+    """Return each row's used values at `places(count)` in sorted order, and the count."""
+    ordered = np.sort(np.where(used, x, np.nan), axis=1)
+    count = np.count_nonzero(~np.isnan(ordered), axis=1)
+    index = np.maximum(np.stack(places(count), axis=1), 0)
+    return np.nan_to_num(np.take_along_axis(ordered, index, axis=1)), count
 
 
 def shorten(filters: Floats) -> Floats:

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from ._arrays import Array, Bools, Floats, Ints, beside, is_dask, namespace, slices, spread, to_host
-from ._autoregression import MAX_ORDER, Track, Whitening, fit_filters, shorten
+from ._autoregression import MAX_ORDER, Track, Whitening, fit_filters, quantiles, shorten
 from ._confounders import fit_taps, subtract
 from ._gaps import extend, long_gaps
 from ._recording import BLOCK, Recording
@@ -76,7 +76,7 @@ class Conditioning:
             return beside(values, x if len(x) == runs.n_rows else x[runs.rows()])
 
         track = self._track(x, length, gappy)
-        result = track.innovations(self.filters)
+        result = track.innovations(self.filters, self.level)
         if self.bounds is not None and self.level is not None:
             _tame(result, self.filters, self.bounds, track.room())
             result -= self.level[:, None]
@@ -257,11 +257,13 @@ def _taper(holes: Bools, ramp: int) -> Floats:
 
 def _bounds(white: Floats, used: Bools) -> Floats:
     """Return each row's clipping bounds, shape (n_rows, 2). Too few values give none."""
-    ordered = np.sort(np.where(used, white, np.nan), axis=1)
-    count = np.count_nonzero(~np.isnan(ordered), axis=1)
-    tail = np.maximum(count // 200, 2)
-    places = np.maximum(np.stack([tail, count // 2, count - 1 - tail], axis=1), 0)
-    low, median, high = np.take_along_axis(ordered, places, axis=1).T
+
+    def places(count: Ints) -> list[Ints]:
+        tail = np.maximum(count // 200, 2)
+        return [tail, count // 2, count - 1 - tail]
+
+    values, count = quantiles(white, used, places)
+    low, median, high = values.T
     size = _CLIP * np.maximum(high - median, median - low)
     return np.where(((count >= 32) & (size > 0))[:, None], np.c_[median, size], [0, np.inf])
 
