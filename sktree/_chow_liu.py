@@ -29,7 +29,7 @@ from ._selection import Choices, choose
 from ._significance import p_values
 from ._spanning import Edges, prim
 from ._spectral import SpectralTree, find_tree, keep_if_small, warn_of_oddities
-from ._survey import inspect, survey
+from ._survey import inspect
 from ._workers import Workers
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._arrays import Bools, Ints, ranges, slices, spread
+from ._arrays import Bools, Ints, ranges, slices, spread, stretches
 
 
 @dataclass(frozen=True)
@@ -77,10 +77,10 @@ class Runs:
 
     def without(self, dropped: Bools) -> Runs:
         """Break the runs where rows are dropped. `dropped` has one entry for each of `rows`."""
-        kept = self.rows()[~dropped]
-        run = np.repeat(np.arange(len(self.start)), self.length)[~dropped]
-        first = np.flatnonzero((np.diff(kept, prepend=-2) != 1) | (np.diff(run, prepend=-1) != 0))
-        none = np.zeros_like(first)
-        return Runs(
-            kept[first], np.diff(first, append=len(kept)), self.trial[run[first]], none, none
-        )
+        firsts = np.cumsum(self.length) - self.length
+        ends = np.union1d(np.r_[firsts, len(dropped)], np.concatenate(stretches(dropped)))
+        kept = ~dropped[ends[:-1]]
+        begin, length = ends[:-1][kept], np.diff(ends)[kept]
+        run = np.searchsorted(firsts, begin, side="right") - 1
+        none = np.zeros_like(run)
+        return Runs(self.start[run] + begin - firsts[run], length, self.trial[run], none, none)

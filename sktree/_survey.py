@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,45 +19,10 @@ from ._workers import Workers
 _STALL = 32  # equal rows that make a stall, in a recording that otherwise keeps moving
 
 
-@dataclass(frozen=True)
-class Survey:
-    """What one pass tells about a recording.
-
-    Attributes
-    ----------
-    recording : Recording
-    low, high, mean : ndarray of shape (n_trials, n_columns)
-        `low` and `high` are NaN where nothing was observed.
-    gappy : ndarray of shape (n_columns,)
-        Which columns miss a value.
-    first : ndarray of shape (n_columns,)
-        How many rows pass before each column is first observed.
-    blank, repeated : ndarray of shape (n_rows,)
-        The rows that are all missing, and those equal to the row before.
-    """
-
-    recording: Recording
-    low: Floats
-    high: Floats
-    mean: Floats
-    gappy: Bools
-    first: Ints
-    blank: Bools
-    repeated: Bools
-
-    @property
-    def varies(self) -> Bools:
-        """Which columns are neither constant nor empty."""
-        return (self.high > self.low).any(axis=0)
-
-    def during(self, runs: Runs, workers: Workers) -> Survey:
-        """Return the survey of some of the rows."""
-        if runs.n_rows == self.recording.runs.n_rows:
-            return self
-        return survey(self.recording.during(runs), workers)
-
-
 class _Piece(NamedTuple):
+    """The survey of a few rows of one trial, from row `start` of the values."""
+
+    start: int
     trial: int
     low: Floats
     high: Floats
@@ -68,38 +33,60 @@ class _Piece(NamedTuple):
     repeated: Bools
 
 
-def survey(recording: Recording, workers: Workers) -> Survey:
-    """Read the whole recording once."""
-    runs = recording.runs
-    chunks = recording.chunks(least=8 * BLOCK // len(recording.columns))
-    # Each chunk starts one row early, to tell whether its first row is a repeat.
-    jobs = [partial(_survey_chunk, *_with_previous_row(chunk)) for chunk in chunks]
-    shape = (runs.trial.max() + 1, len(recording.columns))
-    low, high = np.full((2, *shape), np.nan)
-    mean, count = np.zeros((2, *shape))
-    first = np.full(shape[1], runs.n_rows)
-    blank, repeated = np.zeros((2, runs.n_rows), dtype=bool)
-    row = 0
-    for pieces in workers.run(jobs, "Survey"):
-        for piece in pieces:
-            trial, rows = piece.trial, slice(row, row + len(piece.blank))
-            low[trial] = np.fmin(low[trial], piece.low)
-            high[trial] = np.fmax(high[trial], piece.high)
-            count[trial] += piece.count
-            share = piece.count / np.maximum(count[trial], 1)
-            with np.errstate(invalid="ignore"):
-                mean[trial] = mean[trial] * (1 - share) + piece.mean * share
-            first = np.where(piece.count > 0, np.minimum(first, row + piece.first), first)
-            blank[rows], repeated[rows] = piece.blank, piece.repeated
-            row = rows.stop
-    mean = np.fmax(np.fmin(mean, high), low)  # exact for a constant
-    gappy = count.sum(axis=0) < runs.n_rows
-    return Survey(recording, low, high, mean, gappy, first, blank, repeated)
+class Survey:
+    """What one pass tells about a recording.
+
+    Attributes
+    ----------
+    recording : Recording
+    low, high, mean : ndarray of shape (n_trials, n_columns)
+        NaN where nothing was observed.
+    varies, gappy : ndarray of shape (n_columns,)
+        Which columns are neither constant nor empty, and which miss a value.
+    first : ndarray of shape (n_columns,)
+        How many rows pass before each column is first observed.
+    blank, repeated : ndarray of shape (n_rows,)
+        The rows that are all missing, and those equal to the row before.
+    """
+
+    def __init__(self, recording: Recording, pieces: list[_Piece]) -> None:
+        self.recording, self._pieces = recording, pieces
+        _, trial, low, high, mean, count, first, blank, repeated = zip(*pieces, strict=True)
+        trials, starts, which = np.unique(trial, return_index=True, return_inverse=True)
+        counts = np.array(count)
+        share = counts / np.maximum(np.add.reduceat(counts, starts), 1)[which]
+        self.low, self.high, self.mean = np.full((3, trials[-1] + 1, counts.shape[1]), np.nan)
+        self.low[trials] = np.fmin.reduceat(low, starts)
+        self.high[trials] = np.fmax.reduceat(high, starts)
+        with np.errstate(invalid="ignore", over="ignore"):
+            self.mean[trials] = np.add.reduceat(mean * share, starts)
+        self.mean = np.clip(self.mean, self.low, self.high)  # exact for a constant
+        self.blank, self.repeated = np.concatenate(blank), np.concatenate(repeated)
+        self.varies = (self.high > self.low).any(axis=0)
+        self.gappy = counts.sum(axis=0) < len(self.blank)
+        earlier = np.cumsum([0, *map(len, blank[:-1])])[:, None]
+        self.first = np.where(counts > 0, earlier + first, len(self.blank)).min(axis=0)
+
+    def during(self, runs: Runs, workers: Workers) -> Survey:
+        """Return the survey of some of the rows. Only pieces that were cut are read again."""
+        if runs.n_rows == len(self.blank):
+            return self
+        start = np.array([piece.start for piece in self._pieces])
+        length = np.array([len(piece.blank) for piece in self._pieces])
+        run = np.searchsorted(runs.start, start, side="right") - 1
+        whole = (run >= 0) & (start + length <= (runs.start + runs.length)[run])
+        pieces = list(compress(self._pieces, whole))
+        place = start + (np.cumsum(runs.length) - runs.length - runs.start)[run]
+        known = np.zeros(runs.n_rows, dtype=bool)
+        for row, size in zip(place[whole], length[whole], strict=True):
+            known[row : row + size] = True
+        pieces += _read(self.recording.during(runs.without(known)), workers)
+        return Survey(self.recording.during(runs), sorted(pieces, key=lambda piece: piece.start))
 
 
 def inspect(source: Source, workers: Workers, drop_stalls: bool) -> Survey:
     """Survey the input, refuse infinities, and break the runs where all channels pause."""
-    found = survey(source.recording, workers)
+    found = Survey(source.recording, _read(source.recording, workers))
     infinite = np.flatnonzero((np.isinf(found.low) | np.isinf(found.high)).any(axis=0))
     if len(infinite):
         raise ValueError(
@@ -145,26 +132,30 @@ def _stalls(found: Survey) -> Bools:
     return np.zeros_like(stalled) if (stalled | found.blank).all() else stalled
 
 
-def _with_previous_row(chunk: Recording) -> tuple[Recording, Ints]:
-    runs = chunk.runs
-    early = np.minimum(runs.before, 1)
-    return chunk.during(runs.part(np.arange(len(early)), -early, runs.length + early)), early
+def _read(recording: Recording, workers: Workers) -> list[_Piece]:
+    jobs = []
+    for chunk in recording.chunks(least=2 * BLOCK // len(recording.columns)):
+        # A chunk starts one row early, to tell whether its first row is a repeat.
+        runs, early = chunk.runs, np.minimum(chunk.runs.before, 1)
+        longer = runs.part(np.arange(len(early)), -early, runs.length + early)
+        jobs.append(partial(_survey_chunk, chunk.during(longer), runs.start, early))
+    return [piece for pieces in workers.run(jobs, "Survey") for piece in pieces]
 
 
-def _survey_chunk(chunk: Recording, early: Ints) -> list[_Piece]:
+def _survey_chunk(chunk: Recording, starts: Ints, early: Ints) -> list[_Piece]:
     values, runs = chunk.samples(), chunk.runs
     pieces, end = [], 0
-    size = max(BLOCK // values.shape[1], 64)
-    for trial, length, skip in zip(runs.trial, runs.length.tolist(), early.tolist(), strict=True):
+    size = max(2 * BLOCK // values.shape[1], 64)
+    for start, skip, trial, length in np.c_[starts, early, runs.trial, runs.length].tolist():
         begin, end = end, end + length
         for row in range(begin + skip, end, size):
             extra = int(row > begin)
             block = values[row - extra : min(row + size, end), :]
-            pieces.append(_survey_block(trial, block, extra))
+            pieces.append(_Piece(start + row - begin - skip, trial, *_survey_block(block, extra)))
     return pieces
 
 
-def _survey_block(trial: int, extended: Array, extra: int) -> _Piece:
+def _survey_block(extended: Array, extra: int) -> tuple[Floats, Floats, Floats, Ints, Ints, Bools, Bools]:
     xp = namespace(extended)
     extended = xp.astype(extended, xp.float64, copy=False)
     block = extended[extra:, :]
@@ -192,7 +183,7 @@ def _survey_block(trial: int, extended: Array, extra: int) -> _Piece:
     if len(rows):
         this, last = to_host(extended)[rows + 1], to_host(extended)[rows]
         repeated[rows + 1] = ((this == last) | (np.isnan(this) & np.isnan(last))).all(axis=1)
-    return _Piece(trial, low, high, mean, count, first, blank, repeated[extra:])
+    return low, high, mean, count, first, blank, repeated[extra:]
 
 
 def _fold(reduction: Array, block: Array) -> Floats:
