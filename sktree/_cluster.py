@@ -17,7 +17,11 @@ _BATCH = 256  # jobs submitted at a time, which bounds what the client receives
 
 def workers_for(recording: Recording, n_jobs: int | None, verbose: int = 0) -> Workers:
     """Return the workers that can reach the recording's values."""
-    return (Cluster if is_dask(recording.values) else Workers)(n_jobs, verbose)
+    if is_dask(recording.values):
+        return Cluster(n_jobs, verbose)
+    n_rows, n_columns = recording.values.shape
+    small = n_rows * n_columns * max(n_columns, 64) < 2**23  # threads would only get in the way
+    return Workers(1 if small else n_jobs, verbose)
 
 
 class Cluster(Workers):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,11 @@ class Sums:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Sums(*[None if mine is None else mine + theirs for mine, theirs in pairs])
 
+    def __iadd__(self, other: Sums) -> Sums:
+        real = self.real
+        real += other.real
+        return replace(replace(self, real=0) + replace(other, real=0), real=real)
+
     def at(self, frequencies: slice) -> Sums:
         """Return a view of some frequencies."""
         *spectra, count = vars(self).values()
@@ -81,13 +86,7 @@ def tile_sums(left: Coefficients, right: Coefficients | None = None, unit: bool 
     xp = namespace(left.parts)
     a, b = left.parts[:, 0, ...], left.parts[:, 1, ...]
     if right is None:
-        # One real product, with a quarter of the work of two: see `Sums`.
-        n_frequencies, _, n_segments, n_channels = left.parts.shape
-        stacked = (n_frequencies, 2 * n_segments, n_channels)
-        turned = xp.asarray(left.parts, copy=True)
-        turned[:, 0, ...] += b
-        turned[:, 1, ...] -= a
-        real, imag = xp.reshape(left.parts, stacked).mT @ xp.reshape(turned, stacked), None
+        real, imag = _packed_products(left.parts), None
     else:
         # A complex product from three real ones, not four.
         c, d = right.parts[:, 0, ...], right.parts[:, 1, ...]
@@ -108,8 +107,26 @@ def tile_sums(left: Coefficients, right: Coefficients | None = None, unit: bool 
     return Sums(real, imag, power[:, :, None], against[:, None, :], a.shape[1])
 
 
-def pair_sums(found: Coefficients, pairs: Ints) -> Sums:
-    """Sum the pairs in a list. The result is on the host."""
+def _packed_products(parts: Array) -> Array:
+    """Return real + imag of a Hermitian product, which takes one real product in place of four."""
+    xp = namespace(parts)
+    n_frequencies, _, n_segments, n_channels = parts.shape
+    stacked = (-1, 2 * n_segments, n_channels)
+    if xp is not np:
+        a, b = parts[:, 0, ...], parts[:, 1, ...]
+        return xp.reshape(parts, stacked).mT @ xp.concat([a + b, b - a], axis=1)
+    # The same, through a buffer that stays in cache.
+    result = np.empty((n_frequencies, n_channels, n_channels), dtype=parts.dtype)
+    for some in slices(n_frequencies, 2 * _CACHED // parts[0].size):
+        a, b, turned = parts[some, 0], parts[some, 1], np.empty(parts[some].shape, parts.dtype)
+        np.add(a, b, out=turned[:, 0])
+        np.subtract(b, a, out=turned[:, 1])
+        np.matmul(parts[some].reshape(stacked).mT, turned.reshape(stacked), out=result[some])
+    return result
+
+
+def pair_sums(found: Coefficients, pairs: Ints, unit: bool = False) -> Sums:
+    """Sum the pairs in a list, with `unit` as in `tile_sums`. The result is on the host."""
     xp = namespace(found.parts)
     n_frequencies, _, n_segments, _ = found.parts.shape
     shared, count = None, np.full(len(pairs), n_segments)
@@ -120,13 +137,14 @@ def pair_sums(found: Coefficients, pairs: Ints) -> Sums:
     def dot(x: Array, y: Array) -> Array:
         return np.einsum("...le,...le->...e", x, y) if xp is np else xp.sum(x * y, axis=-2)
 
-    sums = np.empty((4, n_frequencies, len(pairs)))
+    sums = np.ones((4, n_frequencies, len(pairs)))
     for some in slices(n_frequencies, 4 * _CACHED // (n_segments * len(pairs) + 1)):
         left, right = (take(found.parts[some, ...], side, axis=3) for side in pairs.T)
         if shared is not None:
             left, right = left * shared, right * shared
-        for row, (x, y) in zip((0, 2, 3), ((left, right), (left, left), (right, right)), strict=True):
-            sums[row, some] = to_host(xp.sum(dot(x, y), axis=1))
+        sums[0, some] = to_host(xp.sum(dot(left, right), axis=1))
+        if shared is not None or not unit:
+            sums[2:, some] = [to_host(xp.sum(dot(side, side), axis=1)) for side in (left, right)]
         cross = dot(left[:, 0, ...], right[:, 1, ...]) - dot(left[:, 1, ...], right[:, 0, ...])
         sums[1, some] = to_host(cross)
     return Sums(sums[0], sums[1], sums[2], sums[3], count)
@@ -140,10 +158,10 @@ def powers(found: Coefficients) -> Array:
     return namespace(parts).sum(parts * parts, axis=(1, 2))
 
 
-def normalize(found: Coefficients) -> Coefficients:
-    """Scale the coefficients, in place, to a summed power of 1."""
+def normalize(found: Coefficients, power: Array | None = None) -> Coefficients:
+    """Scale the coefficients, in place, so that their `powers` are 1."""
     parts = found.parts
-    parts *= ((powers(found) + _TINY) ** -0.5)[:, None, None, :]
+    parts *= (((powers(found) if power is None else power) + _TINY) ** -0.5)[:, None, None, :]
     return found
 
 
@@ -228,17 +246,18 @@ def _integrate(groups: Iterable[Sums], plan: Plan, diagonal: bool = False) -> tu
 def _unexplained(sums: Sums, lagged: bool, floor: float) -> Array:
     """Return 1 - coherence. If `lagged`, of what a real gain leaves unexplained."""
     xp = namespace(sums.real)
-    scale = 1.0
+    real, scale = None, 1.0
     if sums.imag is None:
-        mirror = sums.real.mT
-        real, imag, scale = sums.real + mirror, sums.real - mirror, 0.25
-    elif sums.left is None:
-        real, imag = sums.real, sums.imag  # a tile's own scratch
+        square = sums.real * sums.real
+        total, scale = square + square.mT, 0.5
+        if lagged:
+            real = total / 2 + sums.real * sums.real.mT
     else:
-        real, imag = xp.asarray(sums.real, copy=True), xp.asarray(sums.imag, copy=True)
-    real *= real
-    imag *= imag
-    imag += real
+        scratch = sums.left is None  # a tile's own, and so free to overwrite
+        real, total = (part if scratch else 1.0 * part for part in (sums.real, sums.imag))
+        real *= real
+        total *= total
+        total += real
 
     def one_minus(square: Array) -> Array:
         if sums.left is not None:
@@ -250,4 +269,4 @@ def _unexplained(sums: Sums, lagged: bool, floor: float) -> Array:
         square += 1
         return square.clip(floor, 1, out=square) if xp is np else xp.clip(square, floor, 1.0)
 
-    return one_minus(imag) / one_minus(real) if lagged else one_minus(imag)
+    return one_minus(total) / one_minus(real) if lagged else one_minus(total)

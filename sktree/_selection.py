@@ -73,19 +73,16 @@ def choose(recording: Recording, choices: Choices, workers: Workers) -> Plan:
     if choices.count == 1 or recording.n_channels < 2:
         return replace(choices.plan, length=choices.lengths[0])
     probes = spread(recording.n_channels, _PROBES)
-    subset, plans = _subset(recording, choices, probes, _EXCERPT, workers)
-    fits = _fit_all(subset, plans, workers)
-    best = _slow_enough(fits, _best(fits, plans))
-    if choices.taper_overlap is not None and plans[best].length >= 8:
-        tapered = [replace(p, window="hann", overlap=choices.taper_overlap) for p in plans]
-        (fit,) = _fit_all(subset, tapered[best : best + 1], workers)
-        if _needs_taper(fits[best], fit):
-            plans = [p for p in tapered if p.length >= min(16, tapered[best].length)]
-            fits = _fit_all(subset, plans, workers)
-            best = _slow_enough(fits, _best(fits, plans))
+    subset, plans = _subset(recording, choices, probes, _EXCERPT, 4, workers)
+    plan, fit = _search(subset, plans, workers)
+    if choices.taper_overlap is not None and plan.length >= 8:
+        taper = partial(replace, window="hann", overlap=choices.taper_overlap)
+        if _needs_taper(fit, *_fit_all(subset, [taper(plan)], workers)):
+            longer = [taper(other) for other in plans if other.length >= min(16, plan.length)]
+            plan, _ = _search(subset, longer, workers)
     # Noise grows with M / N and the loss of resolution falls with 1 / M, so M follows √N.
-    goal = plans[best].length * np.sqrt(recording.runs.n_rows / subset.runs.n_rows)
-    return replace(plans[best], length=max(n for n in choices.lengths if n <= goal))
+    goal = plan.length * np.sqrt(recording.runs.n_rows / subset.runs.n_rows)
+    return replace(plan, length=max(n for n in choices.lengths if n <= goal))
 
 
 def reconsider(
@@ -103,41 +100,52 @@ def reconsider(
     cut_off = cut_off[np.lexsort((label[cut_off], size[label[cut_off]]))]
     probes = cut_off[spread(len(cut_off), _SUBSET // 2)]
     n_rows = max(_EXCERPT, 2**22 // max(n_channels, _SUBSET), 8 * plan.length)
-    subset, plans = _subset(recording, Choices(plan, [plan.length, *longer], None), probes, n_rows, workers)
-    return plans[_slow_enough(_fit_all(subset, plans, workers), 0)]
+    subset, plans = _subset(recording, Choices(plan, [plan.length, *longer], None), probes, n_rows, 2, workers)
+    return _search(subset, plans, workers)[0]
 
 
 def _subset(
-    recording: Recording, choices: Choices, probes: Ints, n_rows: int, workers: Workers
+    recording: Recording, choices: Choices, probes: Ints, n_rows: int, nth: int, workers: Workers
 ) -> tuple[Recording, list[Plan]]:
-    """Return an excerpt that holds real edges, and the plans that it is long enough for."""
+    """Return an excerpt that holds real edges, and the plans that it is long enough for.
+
+    Each probe brings its strongest partner under the `nth` longest of those plans.
+    """
     runs = recording.runs.excerpt(max(n_rows, 8 * choices.lengths[0]), 4)
     excerpt = replace(recording, runs=runs, gains=None)
     plans = [replace(choices.plan, length=n) for n in choices.lengths]
     plans = plans[:1] + [p for p in plans[1:] if p.independent(n_segments(excerpt, p)) >= 3]
     if recording.n_channels > _SUBSET:
-        coarse = [plans[k] for k in sorted({len(plans) // 2, max(len(plans) - 2, 0)})]
+        coarse = plans[max(len(plans) - nth, min(4, len(plans) - 1))]
         panels = slices(recording.n_channels, max(64, 2 * BLOCK // runs.n_rows))
         jobs = [
             partial(_against, excerpt.select(np.r_[probes, panel]), len(probes), coarse)
             for panel in panels
         ]
-        rates = np.concatenate(list(workers.run(jobs, "Probes")), axis=2)
-        rates[:, np.arange(len(probes)), probes] = -np.inf
-        excerpt = excerpt.select(np.union1d(probes, rates.argmax(axis=2)))
+        rates = np.concatenate(list(workers.run(jobs, "Probes")), axis=1)
+        rates[np.arange(len(probes)), probes] = -np.inf
+        excerpt = excerpt.select(np.union1d(probes, rates.argmax(axis=1)))
     return hold(excerpt, workers), plans
 
 
-def _against(view: Recording, n_probes: int, plans: list[Plan]) -> Floats:
-    """Return the rates of the first channels with the rest, under each plan."""
-    view = view.holding(view.samples())
-    result = []
-    for plan in plans:
-        found = normalize(coefficients(view, plan))
-        sides = (found.select(channels=side) for side in (slice(n_probes), slice(n_probes, None)))
-        raw, count = tile_rates(next(sides), next(sides), plan)
-        result.append(to_host(ranked(raw, count, plan, n_segments(view, plan))))
-    return np.array(result)
+def _against(view: Recording, n_probes: int, plan: Plan) -> Floats:
+    """Return the rates of the first channels with the rest."""
+    found = normalize(coefficients(view, plan))
+    probes, rest = (found.select(channels=side) for side in (slice(n_probes), slice(n_probes, None)))
+    return to_host(ranked(*tile_rates(probes, rest, plan), plan, n_segments(view, plan)))
+
+
+def _search(subset: Recording, plans: list[Plan], workers: Workers) -> tuple[Plan, _Fit]:
+    """Try every other plan, and then the neighbours of the best until it stays the best."""
+    fits: dict[int, _Fit] = {}
+    wanted = sorted({*range(0, len(plans), 2), len(plans) - 1})
+    while wanted:
+        fits.update(zip(wanted, _fit_all(subset, [plans[k] for k in wanted], workers), strict=True))
+        tried = sorted(fits)
+        found = [fits[k] for k in tried]
+        best = tried[_slow_enough(found, _best(found, [plans[k] for k in tried]))]
+        wanted = [k for k in (best - 1, best + 1) if 0 <= k < len(plans) and k not in fits]
+    return plans[best], fits[best]
 
 
 def _fit_all(subset: Recording, plans: list[Plan], workers: Workers) -> list[_Fit]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, Bools, Floats, Ints, beside, namespace, ranges, stretches, to_host
+from ._arrays import Array, Bools, Floats, Ints, beside, namespace, ranges, stretches, take, to_host
 from ._checks import warn
 from ._gaps import SHORT_GAP
 from ._input import Source
@@ -40,7 +40,8 @@ class Survey:
     ----------
     recording : Recording
     low, high, mean : ndarray of shape (n_trials, n_columns)
-        NaN where nothing was observed.
+        NaN where nothing was observed. `low` and `high` need not be the extremes, but they show
+        the size of the values and any infinity, and differ if the column varies.
     varies, gappy : ndarray of shape (n_columns,)
         Which columns are neither constant nor empty, and which miss a value.
     first : ndarray of shape (n_columns,)
@@ -156,41 +157,38 @@ def _survey_chunk(chunk: Recording, starts: Ints, early: Ints) -> list[_Piece]:
 
 
 def _survey_block(extended: Array, extra: int) -> tuple[Floats, Floats, Floats, Ints, Ints, Bools, Bools]:
+    """Survey all but the first `extra` rows."""
     xp = namespace(extended)
     extended = xp.astype(extended, xp.float64, copy=False)
     block = extended[extra:, :]
     n_rows, n_columns = block.shape
+    share = np.full(n_rows, 1 / n_rows)
     with np.errstate(invalid="ignore", over="ignore"):
-        mean = to_host(beside(block, np.full(n_rows, 1 / n_rows)) @ block)
+        mean = to_host(beside(block, share) @ block)
     count, first = np.full(n_columns, n_rows), np.zeros(n_columns, dtype=np.intp)
     blank = np.zeros(n_rows, dtype=bool)
     if np.isnan(mean).any():
         block = to_host(block)
         seen = ~np.isnan(block)
-        count = _fold(lambda part, axis: part.sum(axis, dtype=np.int32), seen)
+        count = seen.sum(axis=0, dtype=np.int32)
         first, blank = seen.argmax(axis=0), ~seen.any(axis=1)
-        low, high = _fold(np.fmin.reduce, block), _fold(np.fmax.reduce, block)
         with np.errstate(invalid="ignore", over="ignore"):
-            zeroed = np.fmax(block, 0.0) + np.fmin(block, 0.0)
-            mean = np.full(n_rows, 1 / n_rows) @ zeroed * (n_rows / np.maximum(count, 1))
-    else:
-        low, high = _fold(xp.min, block), _fold(xp.max, block)
+            mean = share @ np.where(seen, block, 0) * (n_rows / np.maximum(count, 1))
 
-    # One lively column rules out most rows. Only the rest are compared in full.
+    # A few rows show that a column varies and how large it is. Only the rest are read in full.
+    few = to_host(block[:: max(1, n_rows // 16), :])
+    low, high = np.fmin.reduce(few), np.fmax.reduce(few)
+    settled = (high > low) & np.isfinite(mean)
+    low[settled], high[settled] = np.minimum(low, mean)[settled], np.maximum(high, mean)[settled]
+    if not settled.all():
+        rest = to_host(take(block, np.flatnonzero(~settled), axis=1))
+        low[~settled], high[~settled] = np.fmin.reduce(rest), np.fmax.reduce(rest)
+
+    # Likewise one lively column rules out most rows as repeats.
     repeated = np.zeros(n_rows + extra, dtype=bool)
-    probe = to_host(extended[:, int(np.argmax(count * (high > low)))])
+    probe = np.array(to_host(extended[:, int(np.argmax(count * settled))]))
     rows = np.flatnonzero(~((probe[1:] > probe[:-1]) | (probe[1:] < probe[:-1])))
     if len(rows):
-        this, last = to_host(extended)[rows + 1], to_host(extended)[rows]
+        this, last = (to_host(take(extended, some, axis=0)) for some in (rows + 1, rows))
         repeated[rows + 1] = ((this == last) | (np.isnan(this) & np.isnan(last))).all(axis=1)
     return low, high, mean, count, first, blank, repeated[extra:]
-
-
-def _fold(reduction: Array, block: Array) -> Floats:
-    """Reduce over rows. NumPy is several times faster at it when narrow rows are joined."""
-    n_rows, n_columns = block.shape
-    if isinstance(block, np.ndarray) and block.flags.c_contiguous and n_rows >= 256:
-        whole = n_rows // 16 * 16
-        joined = reduction(block[:whole].reshape(-1, 16 * n_columns), axis=0)
-        block = np.concatenate([joined.reshape(16, n_columns), block[whole:]])
-    return to_host(reduction(block, axis=0))

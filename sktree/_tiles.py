@@ -31,7 +31,7 @@ _HELD_BYTES, _HELD_FILE_BYTES = 2**31, 2**28
 def route(recording: Recording, plan: Plan, debias: bool, workers: Workers) -> Streamed | Held:
     """Choose how the tiles are computed."""
     count, values = n_segments(recording, plan), recording.values
-    if is_dask(values) or recording.n_channels <= min(count // 2, _stream_width(plan)):
+    if is_dask(values) or recording.n_channels <= min(2 * count, _stream_width(plan), _WIDTH):
         return Streamed(recording, plan, debias, workers)
     size = 2 * len(plan.bins) * count * recording.n_channels * (4 if recording.single else 8)
     own = recording.runs.n_rows * recording.n_channels * 8
@@ -113,7 +113,7 @@ class Streamed(_Route):
         for rows, columns in corners:
             split = None if rows == columns else rows.stop - rows.start
             view = recording.select(np.r_[rows, columns] if split else rows)
-            chunks = view.chunks(view.n_channels // 2, plan.length, plan.step)
+            chunks = view.chunks(min(2 * view.n_channels, -(-n_segments(view, plan) // 2)), plan.length, plan.step)
             groups.append([partial(_chunk_tile_sums, chunk, plan, split) for chunk in chunks])
         finish = partial(_weights, plan=plan, total=self.total)
         if len(corners) == 1:
@@ -145,7 +145,7 @@ class Held(_Route):
         """Return the sums of a list of pairs, once the tiles are done."""
         size = 2 * self._all.parts.shape[2] * self.recording.n_channels
         groups = slices(len(self.plan.bins), 2 * BLOCK // size)
-        jobs = [partial(pair_sums, self._all.select(group), pairs) for group in groups]
+        jobs = [partial(pair_sums, self._all.select(group), pairs, True) for group in groups]
         found = list(self.workers.run(jobs, "Edges"))
         real, imag, left, right = (
             np.concatenate([getattr(sums, name) for sums in found])
@@ -166,8 +166,8 @@ class Held(_Route):
 
         def fill(panel: slice) -> None:
             found = coefficients(recording.select(panel), plan)
-            self._powers[:, panel] = to_host(powers(found))
-            parts[..., panel] = xp.astype(normalize(found).parts, dtype, copy=False)
+            self._powers[:, panel] = to_host(power := powers(found))
+            parts[..., panel] = xp.astype(normalize(found, power).parts, dtype, copy=False)
             if present is not None:
                 present[:, panel] = xp.astype(found.mask(), dtype)
 
@@ -192,7 +192,7 @@ def _chunk_tile_sums(chunk: Recording, plan: Plan, split: int | None) -> Sums:
             return tile_sums(found)
         return tile_sums(found.select(channels=slice(split)), found.select(channels=slice(split, None)))
 
-    return reduce(operator.add, map(sums, blocks(chunk, plan, least=chunk.n_channels // 2)))
+    return reduce(operator.iadd, map(sums, blocks(chunk, plan, least=max(16, chunk.n_channels // 4))))
 
 
 def _weights(sums: Sums, plan: Plan, total: int | None) -> Array:

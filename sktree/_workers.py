@@ -86,7 +86,7 @@ class Workers:
             return
         results = self.run([job for group in groups for job in group], label)
         for group in groups:
-            yield finish(reduce(operator.add, islice(results, len(group))))
+            yield finish(reduce(operator.iadd, islice(results, len(group))))
         deque(results, maxlen=0)  # lets the bar close
 
     def _results(self, jobs: Sequence[Job]) -> Iterator[Any]:
