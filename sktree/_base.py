@@ -85,9 +85,6 @@ class BaseTree(BaseEstimator):
         found = inspect(source, workers, drop_stalls)
         return carry_over(self._conditioning, found, self._columns, self._n_confounders)
 
-    def _name(self, positions: Ints) -> pd.Index:
-        return self._labels.to_flat_index()[positions]
-
 
 def usable_columns(source: Source, found: Survey, confounders: Ints) -> tuple[Ints, int]:
     """Return the channels that vary, then the confounders that do, and the latter's number."""

@@ -90,6 +90,16 @@ def check_parameters(parameters: dict[str, Any]) -> None:
             require(name, parameters[name], holds(parameters[name]), expected)
 
 
+def check_generator(random_state: Any) -> np.random.Generator:
+    """Return a generator from any of the seeds that scikit-learn and NumPy take."""
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31))
+    known = random_state is None or isinstance(random_state, np.random.Generator)
+    expected = "None, an integer of at least 0, a Generator or a RandomState"
+    require("random_state", random_state, known or is_integer(random_state, 0), expected)
+    return np.random.default_rng(random_state)
+
+
 def check_band(band: Any, fs: float | None) -> Bands | None:
     """Return the ranges of `band` in cycles per sample."""
     if band is None:
@@ -118,7 +128,7 @@ def check_confounders(confounders: Any, labels: pd.Index) -> Ints:
             require("confounders", item, known, f"positions among the {len(labels)} columns of X")
             positions.append(item % len(labels))
         else:
-            known = isinstance(item, str | tuple) and item in labels.to_flat_index()
+            known = isinstance(item, str | tuple) and item in labels
             require("confounders", item, known, "labels of columns of X, or integer positions")
             positions.append(labels.get_loc(item))
     result = np.unique(positions).astype(np.intp)

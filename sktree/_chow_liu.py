@@ -282,10 +282,9 @@ class ChowLiuSpectralTree(BaseTree):
         return plan, tapered if free and self.robust else None
 
     def _significance(self, found: SpectralTree, workers: Workers) -> Deferred:
-        gaussian = found.gaussian_p_values()
         if not self.robust:
-            return Deferred(np.minimum(gaussian * found.n_tests, 1))
-        test = partial(p_values, gaussian, found.recording, found.plan, found.tree.pairs, found.n_tests)
+            return Deferred(found.gaussian_p_values(found.sums))
+        test = found.p_values(found.tree.pairs, found.sums)
         if self.alpha is None and found.recording.conditioning is None:
             # The samples are this fit's own small copy, so the test can wait until it is wanted.
             return Deferred(partial(_run, test, self.n_jobs))
@@ -296,12 +295,12 @@ class ChowLiuSpectralTree(BaseTree):
         if self.alpha is not None:
             kept = significance() <= self.alpha
             tree, significance = tree.keep(kept), Deferred(significance()[kept])
-            sums = Sums(*[part[..., kept] for part in vars(sums).values()])
+            sums = sums.keep(kept)
         self._pairs, self._gains = tree.pairs, found.recording.gains
         filters = self._conditioning.polynomials()[tree.pairs.T]
         tree = Edges(self._columns[tree.pairs], np.maximum(tree.weights, 0))
         fs = self.fs or source.fs or 1.0
-        labels = self._labels.to_flat_index()
+        labels = self._labels
         self._report = Report(tree, sums, filters, significance, found.plan, fs, labels)
 
         if isinstance(found.others, Edges):

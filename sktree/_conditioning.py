@@ -77,8 +77,9 @@ class Conditioning:
 
         track = self._track(x, length, gappy)
         result = track.innovations(self.filters, self.level)
-        if self.bounds is not None and self.level is not None:
+        if self.bounds is not None:
             _tame(result, self.filters, self.bounds, track.room())
+        if self.level is not None:
             result -= self.level[:, None]
         return beside(values, result[:, track.times(runs.before, runs.length)].T)
 

@@ -75,7 +75,7 @@ def _chunk_gain(chunk: Recording, pairs: Ints, some: slice, plan: Plan, trained:
     """Return each edge's gain summed over rows, and the number of those rows."""
     samples, total = to_host(chunk.samples()), np.zeros((2, len(pairs)))
     starts, lengths, rows = _covering_segments(chunk.runs.length, plan)
-    trained = Sums(*[part[..., some] for part in vars(trained).values()])
+    trained = trained.keep(some)
     for block in slices(len(starts), BLOCK // (4 * plan.length * len(pairs))):
         found = transform(_pad(samples, starts[block], lengths[block], plan), chunk, plan)
         x, y = (found.parts.take(side, axis=3) for side in pairs.T)

@@ -32,18 +32,28 @@ class Source:
         The sampling rate that a time index gives.
     rows : ndarray of int or None
         Where each of the user's rows lies in the recording, if any has moved.
+    trials : list of int, tuple of int or None
+        The trials' lengths if they came as a list, or the first two axes of a 3-D array.
     """
 
     recording: Recording
     columns: pd.Index | None = None
     fs: float | None = None
     rows: Ints | None = None
+    trials: list[int] | tuple[int, int] | None = None
 
     @property
     def labels(self) -> pd.Index:
         """The user's labels, or else the columns' positions."""
         width = self.recording.values.shape[1]
-        return pd.RangeIndex(width) if self.columns is None else self.columns
+        return pd.RangeIndex(width) if self.columns is None else self.columns.to_flat_index()
+
+    def like_input(self, result: Array) -> Any:
+        """Arrange one entry for each row of the recording as the user's rows were arranged."""
+        result = result if self.rows is None else result[self.rows]
+        if isinstance(self.trials, list):
+            return np.split(result, np.cumsum(self.trials)[:-1])
+        return result if self.trials is None else result.reshape(*self.trials, *result.shape[1:])
 
     def name(self, positions: Any) -> str:
         """List columns for a message."""
@@ -68,7 +78,8 @@ def read(X: Any) -> Source:
     if trials:
         flat = (trials[0] * n_times, n_columns)
         values = values.reshape(flat) if is_dask(values) else namespace(values).reshape(values, flat)
-    return Source(_recording(values, np.full(trials or 1, n_times)))
+    shape = (trials[0], n_times) if trials else None
+    return Source(_recording(values, np.full(trials or 1, n_times)), trials=shape)
 
 
 def _recording(values: Array, lengths: Ints, trials: Ints | None = None) -> Recording:
@@ -200,4 +211,4 @@ def _join(trials: list[Source]) -> Source:
     ]
     recording = _recording(values, np.concatenate(lengths), numbers)
     fs = float(np.median(rates)) if rates else None
-    return Source(recording, first.columns, fs, np.concatenate(rows))
+    return Source(recording, first.columns, fs, np.concatenate(rows), list(map(len, rows)))

@@ -54,6 +54,10 @@ class Sums:
         *spectra, count = vars(self).values()
         return Sums(*[s if s is None else s[frequencies, ...] for s in spectra], count)  # type: ignore[call-arg]
 
+    def keep(self, pairs: Any) -> Sums:
+        """Return some of a list of pairs."""
+        return Sums(*[part[..., pairs] for part in vars(self).values()])
+
     def of_pairs(self, pairs: Ints) -> Sums:
         """Pick a list of pairs out of a tile of channels against themselves."""
         i, j = pairs.T

@@ -27,15 +27,14 @@ _OBVIOUS = 1e-8
 def p_values(
     gaussian: Floats, recording: Recording, plan: Plan, pairs: Ints, n_tests: float, workers: Workers
 ) -> Floats:
-    """Add the sign-flip test to Gaussian p-values, and correct both for `n_tests` (Bonferroni)."""
-    result = np.minimum(gaussian * n_tests, 1)
+    """Add the sign-flip test to Gaussian p-values. Both are corrected for `n_tests` (Bonferroni)."""
     flipped = np.zeros(len(pairs))
-    doubtful = np.flatnonzero(result < 1)
+    doubtful = np.flatnonzero(gaussian < 1)
     excerpt = recording.during(recording.runs.excerpt(max(_EXCERPT, 16 * plan.length), 4))
     for view in (excerpt, recording)[: 1 + (excerpt.runs.n_rows < recording.runs.n_rows)]:
         flipped[doubtful] = n_tests * _flip_test(view, plan, pairs[doubtful], n_tests, workers)
         doubtful = doubtful[flipped[doubtful] > _OBVIOUS]
-    return np.minimum(np.maximum(result, flipped), 1)
+    return np.minimum(np.maximum(gaussian, flipped), 1)
 
 
 def _flip_test(recording: Recording, plan: Plan, pairs: Ints, n_tests: float, workers: Workers) -> Floats:

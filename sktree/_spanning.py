@@ -116,7 +116,7 @@ class Bottlenecks:
         head, tail = list(range(n_nodes)), list(range(n_nodes))
         following, link = [-1] * n_nodes, [-np.inf] * n_nodes
         for (a, b), weight in zip(forest.pairs.tolist(), forest.weights.tolist(), strict=True):
-            a, b = _find(head, a), _find(head, b)
+            a, b = find(head, a), find(head, b)
             following[tail[a]], link[tail[a]] = b, weight
             head[b], tail[a] = a, tail[b]
         line = []
@@ -158,23 +158,30 @@ def contenders(weights: Floats, forest: Edges, noise: float, per_node: int) -> I
     return np.unique(np.sort(np.concatenate(found), axis=1), axis=0)
 
 
+def rooted(pairs: Ints, n_nodes: int, roots: Ints | None = None) -> tuple[Ints, Ints]:
+    """Return a forest's nodes in breadth-first order, and their parents: -1 for each tree's root."""
+    if roots is None:
+        roots = np.unique(components(pairs, n_nodes), return_index=True)[1]
+    # An extra node joins the trees, so that one search covers them all.
+    joined = _graph(np.r_[pairs, np.c_[np.full_like(roots, n_nodes), roots]], n_nodes + 1)
+    order, parents = csgraph.breadth_first_order(joined, n_nodes, directed=False)
+    return order[1:], np.where(parents == n_nodes, -1, parents)[:-1]
+
+
 def replacements(forest: Ints, rivals: Edges, n_nodes: int) -> Ints:
     """For each edge, find the first rival that would reconnect its tree without it, or -1."""
-    # An extra node joins the trees, so that one search gives every node a parent.
-    label = components(forest, n_nodes)
-    tops = np.unique(label, return_index=True)[1]
-    joined = np.r_[forest, np.column_stack([np.full_like(tops, n_nodes), tops])]
-    order, parents = csgraph.breadth_first_order(_graph(joined, n_nodes + 1), n_nodes, False)
+    label, (order, parents) = components(forest, n_nodes), rooted(forest, n_nodes)
     rank, parent = np.argsort(order).tolist(), parents.tolist()
     top, rival_of = list(range(n_nodes)), np.full(n_nodes, -1)
     for number, (a, b) in enumerate(rivals.pairs.tolist()):
-        while label[a] == label[b] and (a := _find(top, a)) != (b := _find(top, b)):
+        while label[a] == label[b] and (a := find(top, a)) != (b := find(top, b)):
             lower = a if rank[a] > rank[b] else b
             rival_of[lower], top[lower] = number, parent[lower]
     return rival_of[np.where(parents[forest[:, 0]] == forest[:, 1], *forest.T)]
 
 
-def _find(leader: list[int], node: int) -> int:
+def find(leader: list[int], node: int) -> int:
+    """Return the leader of a node in a union-find forest, and shorten the path to it."""
     while leader[node] != node:
         leader[node] = leader[leader[node]]
         node = leader[node]

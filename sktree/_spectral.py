@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from ._arrays import Floats
+from ._arrays import Floats, Ints
 from ._checks import warn
 from ._conditioning import hold
 from ._fourier import with_gains
@@ -15,7 +17,8 @@ from ._plan import Plan
 from ._rates import Sums, raw_rates
 from ._recording import Recording
 from ._selection import Choices, choose, reconsider
-from ._spanning import Edges, components, prim, two_forests
+from ._significance import p_values
+from ._spanning import Edges, components, contenders, prim, two_forests
 from ._tiles import matrix, route
 from ._workers import Workers
 
@@ -46,9 +49,25 @@ class SpectralTree:
     others: Floats | Edges
     n_tests: int
 
-    def gaussian_p_values(self) -> Floats:
-        """Return each edge's p-value for Gaussian channels, as if it were the only test."""
-        return self.plan.p_value(raw_rates(self.sums, self.plan), self.sums.count)
+    def gaussian_p_values(self, sums: Sums) -> Floats:
+        """Return some pairs' p-values if the channels are Gaussian, corrected for all tests."""
+        single = self.plan.p_value(raw_rates(sums, self.plan), sums.count)
+        return np.minimum(single * self.n_tests, 1)
+
+    def p_values(self, pairs: Ints, sums: Sums) -> Callable[[Workers], Floats]:
+        """Return the work that gives their p-values for any channels. It holds only the samples."""
+        gaussian = self.gaussian_p_values(sums)
+        return partial(p_values, gaussian, self.recording, self.plan, pairs, self.n_tests)
+
+    def contenders(self, per_node: int) -> Ints:
+        """Return the tree's pairs, and those that chance could have put in it."""
+        assert not isinstance(self.others, Edges)
+        if len(self.tree.pairs) == 0:
+            return self.tree.pairs
+        # A rate's noise is that of an independent pair, and a part that grows with its root.
+        count = np.median(self.sums.count)
+        noise = (count * self.plan.step) ** -0.5 + np.sqrt(self.plan.noise(count)) / 4
+        return contenders(self.others, self.tree, noise, per_node)
 
 
 def keep_if_small(recording: Recording, workers: Workers) -> Recording:
@@ -78,7 +97,7 @@ def find_tree(
     found = span(choose(recording, choices, workers))
     if len(choices.lengths) == 1:
         return found
-    clear = found.tree.pairs[found.gaussian_p_values() * found.n_tests < 1e-3]
+    clear = found.tree.pairs[found.gaussian_p_values(found.sums) < 1e-3]
     plan = reconsider(recording, choices, found.plan, clear, workers)
     if plan == found.plan:
         return found
@@ -86,7 +105,7 @@ def find_tree(
     return span(plan)
 
 
-def warn_of_oddities(found: SpectralTree, source: Source, columns: Floats) -> None:
+def warn_of_oddities(found: SpectralTree, source: Source, columns: Ints) -> None:
     """Warn of channels that are copies, and of those that nothing could be joined to."""
     pairs, plan = found.tree.pairs, found.plan
     unexplained = np.exp(-raw_rates(found.sums, plan) / plan.weights.sum())

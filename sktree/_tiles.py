@@ -64,6 +64,8 @@ def over_pairs(
 
 def streamed_pairs(recording: Recording, plan: Plan, pairs: Ints, workers: Workers) -> Sums:
     """Return the sums of a list of pairs, from one pass over their channels."""
+    if len(pairs) == 0:
+        return Sums(*[np.empty((len(plan.bins), 0))] * 4, np.empty(0))  # type: ignore[call-arg]
     chunks = partial(Recording.chunks, size=plan.length, step=plan.step)
     function = partial(chunk_pair_sums, plan=plan)
     return Sums.join(over_pairs(function, recording, pairs, workers, "Edges", chunks=chunks))
