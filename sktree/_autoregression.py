@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ._arrays import Bools, Floats, Ints, ranges
 from ._gaps import corrections, draw_lines, extend, long_gaps
+from ._tones import has_tone
 
 MAX_ORDER = 32
 
@@ -152,7 +153,8 @@ def fit_filters(x: Floats, taper: Floats, whitening: Whitening, differenced: int
     soars = abs(best @ np.exp(1j * np.pi * orders / MAX_ORDER)) ** 2 > 20 * best.sum(axis=1) ** 2
     if whitening == "mild":
         left = error / error[channels, order][:, None]
-        order = np.where((left[:, 0] < 4) & (not differenced), 0, (left < 1.5).argmax(axis=1))
+        least = np.where((left[:, 0] < 4) & (not differenced), 0, (left < 1.5).argmax(axis=1))
+        order = np.where((least > 3) | has_tone(z), order, least)
     result = np.zeros((len(x), MAX_ORDER + 1))
     result[:, : len(orders)] = filters[order, channels]
 

@@ -10,13 +10,12 @@ import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ._arborescence import arborescence
 from ._arrays import Floats, Ints
 from ._base import BaseTree, usable_columns
 from ._checks import check_parameters, check_shape
 from ._cluster import workers_for
 from ._conditioning import center, whiten
-from ._direction import Candidates, confidence, find_candidates, fit_predictors, weigh
+from ._direction import confidence, connect, find_candidates, fit_predictors, orient, weigh
 from ._input import Source, read
 from ._plan import Plan
 from ._prediction import errors, log_density
@@ -214,7 +213,11 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
             recording = keep_if_small(mild, workers)
             arcs = find_candidates(screen, max_lag, workers)
             weights = weigh(arcs, recording, workers)
-            chosen = self._choose(arcs, weights, screen, workers)
+            chosen = connect(arcs, weights, screen)
+            if self.alpha is not None:
+                test = screen.p_values(np.sort(arcs.ends[chosen]), arcs.spectra(chosen))
+                chosen = chosen[test(workers) <= self.alpha]
+            chosen = orient(arcs, weights, chosen, recording.n_channels)
             predictors = fit_predictors(arcs, chosen, recording, max_lag, workers)
         assert white.conditioning is not None
         sure = confidence(arcs, weights, chosen, screen, white.conditioning.polynomials())
@@ -242,17 +245,6 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
                 f"The largest max_lag that works is {longest - 1}."
             )
         return int(self.max_lag)
-
-    def _choose(self, arcs: Candidates, weights: Floats, screen: SpectralTree, workers: Workers) -> Ints:
-        """Return the tree's arcs, strongest first."""
-        n_channels = screen.recording.n_channels
-        chosen = arborescence(arcs.ends, weights, n_channels)
-        if self.alpha is not None:
-            pairs, sums = np.sort(arcs.ends[chosen]), arcs.spectra(chosen)
-            kept = chosen[screen.p_values(pairs, sums)(workers) <= self.alpha]
-            kept = np.r_[kept, arcs.reverse(kept)]  # each tree is now free to find its own root
-            chosen = kept[arborescence(arcs.ends[kept], weights[kept], n_channels)]
-        return chosen[np.argsort(-weights[chosen], kind="stable")]
 
     def _store(self, edges: Ints, rates: Floats, sure: Floats, source: Source) -> None:
         model, children, conditioning = self._joint, edges[:, 1], self._conditioning.polynomials()

@@ -25,6 +25,7 @@ from ._workers import Workers
 
 _WIDTH, _OWN = 32, 4  # lags of the parent and of the child that weigh an arc
 _FILTER_WIDTHS, _FILTER_OWN = (96, 256), 8  # and that make its filter
+_MOST_PENALTY = 15  # nats
 
 
 class Candidates(NamedTuple):
@@ -65,6 +66,30 @@ def weigh(arcs: Candidates, recording: Recording, workers: Workers) -> Floats:
     scale = recording.runs.n_rows / np.maximum(table.n_rows, 1)
     typical = arborescence(arcs.ends, table.average() * scale, recording.n_channels)
     return table.average(typical) * scale
+
+
+def connect(arcs: Candidates, weights: Floats, screen: SpectralTree) -> Ints:
+    """Return one arc for each pair of the tree.
+
+    This is the heaviest arborescence, with two allowances for networks that don't follow the
+    model, where short filters and a single parent would lead to the wrong neighbours.
+    """
+    every, plan = np.arange(len(weights)), screen.plan
+    best = np.maximum(weights, weights[arcs.reverse(every)])
+    # Dependence that the spectra clearly show counts, even if no one-way filter explains it.
+    assert isinstance(screen.others, np.ndarray)
+    shown = screen.others[*arcs.ends.T] - 4 * plan.noise(np.tile(arcs.sums.count, 2))
+    strength = np.maximum(best, shown * screen.recording.runs.n_rows)
+    # Where flows merge, some arc must point the wrong way. That can cost only so much.
+    penalty = np.minimum(best - weights, _MOST_PENALTY)
+    return arborescence(arcs.ends, strength - penalty, screen.recording.n_channels)
+
+
+def orient(arcs: Candidates, weights: Floats, chosen: Ints, n_channels: int) -> Ints:
+    """Give each tree of the chosen pairs its best root. Returns the arcs, strongest first."""
+    both = np.r_[chosen, arcs.reverse(chosen)]
+    chosen = both[arborescence(arcs.ends[both], weights[both], n_channels)]
+    return chosen[np.argsort(-weights[chosen], kind="stable")]
 
 
 def confidence(arcs: Candidates, weights: Floats, chosen: Ints, screen: SpectralTree, filters: Floats) -> Floats:
