@@ -3,6 +3,7 @@
 from . import theory
 from ._chow_liu import ChowLiuSpectralTree
 from ._directed import DirectedLTITree
+from ._display import EdgeSpectraDisplay, RateMatrixDisplay, TreeDisplay
 from ._metrics import tree_metrics
 from ._scoring import edge_recovery_score, information_score, make_recovery_scorer
 from ._simulator import LTITreeSimulator
@@ -13,7 +14,10 @@ __version__ = "0.1.0"
 __all__ = [
     "ChowLiuSpectralTree",
     "DirectedLTITree",
+    "EdgeSpectraDisplay",
     "LTITreeSimulator",
+    "RateMatrixDisplay",
+    "TreeDisplay",
     "edge_recovery_score",
     "edge_support",
     "information_score",

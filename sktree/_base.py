@@ -27,6 +27,7 @@ class BaseTree(BaseEstimator):
 
     _graph_class: str
     _labels: pd.Index
+    _nodes: pd.Index  # the labels, less those of confounders
     _named: bool
     _columns: Ints  # the channels in use, then the confounders
     _n_confounders: int
@@ -53,7 +54,7 @@ class BaseTree(BaseEstimator):
         """
         table = self.edge_table()
         graph = getattr(optional("networkx", "plot"), self._graph_class)()
-        graph.add_nodes_from(self._labels.delete(self._confounders))
+        graph.add_nodes_from(self._nodes)
         for row in table.to_dict("records"):
             graph.add_edge(row.pop("source"), row.pop("target"), **row)
         return graph
@@ -64,7 +65,7 @@ class BaseTree(BaseEstimator):
         validate_data(self, _header(source), skip_check_array=True)
         self._labels, self._named = source.labels, source.columns is not None
         self._columns, self._n_confounders = recording.columns, recording.n_confounders
-        self._confounders, self._conditioning = confounders, recording.conditioning
+        self._nodes, self._conditioning = source.labels.delete(confounders), recording.conditioning
 
     def _read_new(self, X: Any) -> Source:
         """Read data that must have the columns, and the sampling rate, seen in `fit`."""

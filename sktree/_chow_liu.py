@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array, issparse
+from scipy.sparse import coo_array
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,12 +21,10 @@ from ._edges import held_out_gain
 from ._fourier import n_segments
 from ._input import Source, read
 from ._plan import Plan
-from ._rates import Sums
 from ._recording import Recording
 from ._report import Deferred, Report
 from ._segments import first_segments, open_lengths
 from ._selection import Choices, choose
-from ._significance import p_values
 from ._spanning import Edges, prim
 from ._spectral import SpectralTree, find_tree, keep_if_small, warn_of_oddities
 from ._survey import inspect

@@ -24,7 +24,6 @@ from ._segments import open_lengths
 from ._selection import Choices
 from ._spectral import SpectralTree, find_tree, keep_if_small, warn_of_oddities
 from ._survey import inspect
-from ._workers import Workers
 
 
 class DirectedFit(NamedTuple):

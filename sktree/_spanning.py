@@ -42,7 +42,7 @@ _NO_EDGES = Edges(np.empty((0, 2), dtype=np.intp), np.empty(0))
 def prim(weights: Floats, without: Ints | None = None) -> Edges:
     """Return the maximum spanning forest of a symmetric matrix, leaving out the given pairs."""
     n_nodes = len(weights)
-    banned = None if without is None else _graph(np.r_[without, without[:, ::-1]], n_nodes).tocsr()
+    banned = None if without is None else graph(np.r_[without, without[:, ::-1]], n_nodes).tocsr()
     best, parent = np.full(n_nodes, -np.inf), np.zeros(n_nodes, dtype=np.intp)
     free, joined = np.ones(n_nodes, dtype=bool), np.full(n_nodes, -np.inf)
     for _ in range(n_nodes):
@@ -62,13 +62,13 @@ def prim(weights: Floats, without: Ints | None = None) -> Edges:
 def kruskal(pairs: Ints, n_nodes: int) -> Bools:
     """Mark the pairs that make the spanning forest, when earlier pairs are preferred."""
     chosen = np.zeros(len(pairs), dtype=bool)
-    chosen[csgraph.minimum_spanning_tree(_graph(pairs, n_nodes)).data.astype(np.intp) - 1] = True
+    chosen[csgraph.minimum_spanning_tree(graph(pairs, n_nodes)).data.astype(np.intp) - 1] = True
     return chosen
 
 
 def components(pairs: Ints, n_nodes: int) -> Ints:
     """Label each node with its connected component."""
-    return csgraph.connected_components(_graph(pairs, n_nodes), directed=False)[1]
+    return csgraph.connected_components(graph(pairs, n_nodes), directed=False)[1]
 
 
 def two_forests(tiles: Iterable[tuple[slice, slice, Array]], n_nodes: int) -> tuple[Edges, Edges]:
@@ -163,7 +163,7 @@ def rooted(pairs: Ints, n_nodes: int, roots: Ints | None = None) -> tuple[Ints, 
     if roots is None:
         roots = np.unique(components(pairs, n_nodes), return_index=True)[1]
     # An extra node joins the trees, so that one search covers them all.
-    joined = _graph(np.r_[pairs, np.c_[np.full_like(roots, n_nodes), roots]], n_nodes + 1)
+    joined = graph(np.r_[pairs, np.c_[np.full_like(roots, n_nodes), roots]], n_nodes + 1)
     order, parents = csgraph.breadth_first_order(joined, n_nodes, directed=False)
     return order[1:], np.where(parents == n_nodes, -1, parents)[:-1]
 
@@ -188,7 +188,7 @@ def find(leader: list[int], node: int) -> int:
     return node
 
 
-def _graph(pairs: Ints, n_nodes: int) -> coo_array:
+def graph(pairs: Ints, n_nodes: int) -> coo_array:
     """Return a sparse graph in which each pair's weight is its number, from 1."""
     numbers = np.arange(1.0, len(pairs) + 1)
     return coo_array((numbers, tuple(pairs.T.astype(np.int32))), shape=(n_nodes, n_nodes))
