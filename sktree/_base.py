@@ -1,7 +1,9 @@
-"""What both estimators share: the user's labels, and the way from input to a recording."""
+"""What both estimators share: the user's columns, and the way from new data to a recording."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,9 +12,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._arrays import Ints, optional
+from ._arrays import Floats, Ints, optional
 from ._checks import warn
-from ._conditioning import Conditioning, carry_over
+from ._conditioning import Conditioning
 from ._input import Source, read
 from ._recording import Recording
 from ._survey import Survey, inspect
@@ -22,16 +24,50 @@ if TYPE_CHECKING:
     import networkx
 
 
-class BaseTree(BaseEstimator):
+@dataclass(frozen=True)
+class Channels:
+    """The columns that a fit saw, and what it did to them.
+
+    Attributes
+    ----------
+    labels : Index
+        Of all columns.
+    named : bool
+        Whether the labels are the user's own, and not just positions.
+    nodes : Index
+        The labels, less those of the confounders.
+    columns, n_confounders, conditioning, gains
+        As in the fitted `Recording`.
+    """
+
+    labels: pd.Index
+    named: bool
+    nodes: pd.Index
+    columns: Ints
+    n_confounders: int
+    conditioning: Conditioning
+    gains: Floats | None
+
+    def prepare(self, source: Source, workers: Workers, drop_stalls: bool) -> Recording:
+        """Give new data the training data's conditioning. Only a trial's offset is its own."""
+        found, conditioning = inspect(source, workers, drop_stalls), self.conditioning
+        if len(found.mean) > 1 or conditioning.center.shape[1] > 1:
+            center = np.nan_to_num(found.mean[:, self.columns] * conditioning.scale).T
+            conditioning = replace(conditioning, center=center)
+        return replace(
+            found.recording,
+            columns=self.columns,
+            n_confounders=self.n_confounders,
+            conditioning=conditioning,
+            gappy=found.gappy[self.columns].any() or conditioning.taps is not None,
+            gains=self.gains,
+        )
+
+
+class BaseTree(BaseEstimator, ABC):
     """Base class of the estimators."""
 
     _graph_class: str
-    _labels: pd.Index
-    _nodes: pd.Index  # the labels, less those of confounders
-    _named: bool
-    _columns: Ints  # the channels in use, then the confounders
-    _n_confounders: int
-    _conditioning: Conditioning
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -39,9 +75,9 @@ class BaseTree(BaseEstimator):
         tags.input_tags.three_d_array = True
         return tags
 
+    @abstractmethod
     def edge_table(self) -> pd.DataFrame:
         """Return one row for each edge."""
-        raise NotImplementedError
 
     def to_networkx(self) -> networkx.Graph:
         """Return the network as a NetworkX graph, which needs the ``plot`` extra.
@@ -54,37 +90,43 @@ class BaseTree(BaseEstimator):
         """
         table = self.edge_table()
         graph = getattr(optional("networkx", "plot"), self._graph_class)()
-        graph.add_nodes_from(self._nodes)
+        graph.add_nodes_from(self._channels.nodes)
         for row in table.to_dict("records"):
             graph.add_edge(row.pop("source"), row.pop("target"), **row)
         return graph
 
-    def _remember(self, source: Source, recording: Recording, confounders: Ints) -> None:
+    def _remember(
+        self, source: Source, recording: Recording, confounders: Ints, gains: Floats | None = None
+    ) -> None:
         """Record the input's columns and conditioning. Nothing may fail after this."""
         assert recording.conditioning is not None
         validate_data(self, _header(source), skip_check_array=True)
-        self._labels, self._named = source.labels, source.columns is not None
-        self._columns, self._n_confounders = recording.columns, recording.n_confounders
-        self._nodes, self._conditioning = source.labels.delete(confounders), recording.conditioning
+        self._channels = Channels(
+            source.labels,
+            source.columns is not None,
+            source.labels.delete(confounders),
+            recording.columns,
+            recording.n_confounders,
+            recording.conditioning,
+            gains,
+        )
 
     def _read_new(self, X: Any) -> Source:
-        """Read data that must have the columns, and the sampling rate, seen in `fit`."""
+        """Read data that must have the columns seen in `fit`."""
         check_is_fitted(self)
-        source = read(X)
-        validate_data(self, _header(source), reset=False, skip_check_array=True)
-        if self._named and source.columns is not None and not source.labels.equals(self._labels):
-            differ = np.flatnonzero(np.array(list(map(_differ, source.labels, self._labels))))
-            raise ValueError(
-                f"The columns of X differ from those seen in fit: {source.name(differ)} "
-                f"stands where {self._labels[differ[:10]].tolist()} stood. "
-                "Pass the same columns in the same order."
-            )
+        source, seen = read(X), self._channels.labels
+        header = _header(source)
+        # scikit-learn compares the labels only where all are strings.
+        unchecked = not (hasattr(self, "feature_names_in_") and hasattr(header, "columns"))
+        if unchecked and self._channels.named and source.columns is not None:
+            for now, then in zip(source.labels, seen, strict=False):
+                if now != then:
+                    raise ValueError(
+                        f"The columns of X differ from those seen in fit: {now!r} stands where "
+                        f"{then!r} stood. Pass the same columns in the same order."
+                    )
+        validate_data(self, header, reset=False, skip_check_array=True)
         return source
-
-    def _condition_new(self, source: Source, workers: Workers, drop_stalls: bool) -> Recording:
-        """Give new data the conditioning that was learned in `fit`."""
-        found = inspect(source, workers, drop_stalls)
-        return carry_over(self._conditioning, found, self._columns, self._n_confounders)
 
 
 def usable_columns(source: Source, found: Survey, confounders: Ints) -> tuple[Ints, int]:
@@ -105,7 +147,3 @@ def _header(source: Source) -> Any:
     if source.columns is not None and source.columns.inferred_type == "string":
         return pd.DataFrame(empty, columns=[str(label) for label in source.columns])
     return empty
-
-
-def _differ(a: Any, b: Any) -> bool:
-    return bool(a != b)

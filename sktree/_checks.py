@@ -61,7 +61,10 @@ def _is_flag(value: Any) -> bool:
 
 
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "segment_length": (lambda v: is_word(v, "auto") or is_integer(v, 1), '"auto" or an integer of at least 1'),
+    "segment_length": (
+        lambda v: is_word(v, "auto") or is_integer(v, 1),
+        '"auto" or an integer of at least 1',
+    ),
     "n_segments": (lambda v: v is None or is_integer(v, 2), "None or an integer of at least 2"),
     "window": (
         lambda v: is_word(v, "auto") or is_window(v),
@@ -76,8 +79,14 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "coupling": (lambda v: is_word(v, "total", "lagged"), '"total" or "lagged"'),
     "alpha": (lambda v: v is None or is_between(v, 0, 1), "None or a level between 0 and 1"),
     "store_rates": (_is_flag, "True or False"),
-    "max_lag": (lambda v: is_word(v, "auto") or is_integer(v, 0), '"auto" or an integer of at least 0'),
-    "n_jobs": (lambda v: v is None or (is_integer(v) and v != 0), "None or an integer other than 0"),
+    "max_lag": (
+        lambda v: is_word(v, "auto") or is_integer(v, 0),
+        '"auto" or an integer of at least 0',
+    ),
+    "n_jobs": (
+        lambda v: v is None or (is_integer(v) and v != 0),
+        "None or an integer other than 0",
+    ),
     "verbose": (lambda v: _is_flag(v) or is_integer(v, 0), "0 or 1"),
 }
 
@@ -110,7 +119,9 @@ def check_band(band: Any, fs: float | None) -> Bands | None:
         ends = np.empty(0)
     pairs = ends.ndim == 2 and ends.shape[1] == 2 and len(ends) > 0
     require("band", band, pairs, "a pair (low, high) or a list of such pairs")
-    require("band", band, all(0 <= low < high for low, high in ends), "a range with 0 <= low < high")
+    require(
+        "band", band, all(0 <= low < high for low, high in ends), "a range with 0 <= low < high"
+    )
     nyquist = (fs or 1) / 2
     unit = "" if fs else " cycles per sample (set fs to give it in hertz)"
     below = ends.max() <= nyquist * (1 + (1e-3 if fs else 0))  # a rate from timestamps is inexact

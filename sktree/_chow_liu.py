@@ -187,11 +187,12 @@ class ChowLiuSpectralTree(BaseTree):
         float
             Nats per sample. Higher is better, and noise scores 0 or less.
         """
-        source, report = self._read_new(X), self._report
+        source, report, channels = self._read_new(X), self._report, self._channels
         with workers_for(source.recording, self.n_jobs) as workers:
-            recording = self._condition_new(source, workers, self._conditioning.filters is not None)
-            recording = replace(recording, gains=self._gains)
-            return held_out_gain(recording, report.plan, self._pairs, report.sums, workers)
+            robust = channels.conditioning.filters is not None
+            recording = channels.prepare(source, workers, drop_stalls=robust)
+            pairs = np.searchsorted(recording.columns[: recording.n_channels], report.tree.pairs)
+            return held_out_gain(recording, report.plan, pairs, report.sums, workers)
 
     def edge_table(self) -> pd.DataFrame:
         """Describe each edge, in the order of `edges_`.
@@ -244,11 +245,13 @@ class ChowLiuSpectralTree(BaseTree):
             found = find_tree(recording, choices, self.robust, self.store_rates, workers)
             significance = self._significance(found, workers)
         warn_of_oddities(found, source, conditioned.columns)
-        self._remember(source, conditioned, confounders)
+        self._remember(source, conditioned, confounders, found.recording.gains)
         self._store(found, significance, source)
         return found
 
-    def _prepare(self, source: Source, confounders: Ints, workers: Workers) -> tuple[Recording, Choices]:
+    def _prepare(
+        self, source: Source, confounders: Ints, workers: Workers
+    ) -> tuple[Recording, Choices]:
         """Return the rows and channels in use with their conditioning, and the open plans."""
         plan, taper_overlap = self._settled(source)
         found = inspect(source, workers, drop_stalls=self.robust)
@@ -294,20 +297,21 @@ class ChowLiuSpectralTree(BaseTree):
             kept = significance() <= self.alpha
             tree, significance = tree.keep(kept), Deferred(significance()[kept])
             sums = sums.keep(kept)
-        self._pairs, self._gains = tree.pairs, found.recording.gains
-        filters = self._conditioning.polynomials()[tree.pairs.T]
-        tree = Edges(self._columns[tree.pairs], np.maximum(tree.weights, 0))
+        filters = self._channels.conditioning.polynomials()[tree.pairs.T]
+        tree = Edges(self._channels.columns[tree.pairs], np.maximum(tree.weights, 0))
         fs = self.fs or source.fs or 1.0
-        labels = self._labels
+        labels = self._channels.labels
         self._report = Report(tree, sums, filters, significance, found.plan, fs, labels)
 
         if isinstance(found.others, Edges):
-            self._rivals = Edges(self._columns[found.others.pairs], found.others.weights)
+            self._rivals = Edges(self._channels.columns[found.others.pairs], found.others.weights)
             half = coo_array((tree.weights, tuple(tree.pairs.T)), shape=(len(labels),) * 2)
             self.mi_rates_ = (half + half.T).tocsr()
         else:
             self._rivals = None
-            self.mi_rates_ = beside(values, _all_columns(found.others, self._columns, len(labels)))
+            self.mi_rates_ = beside(
+                values, _all_columns(found.others, self._channels.columns, len(labels))
+            )
         self.edges_ = beside(values, tree.pairs.copy())
         self.segment_length_ = found.plan.length
         self.n_segments_ = n_segments(found.recording, found.plan)

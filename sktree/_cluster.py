@@ -10,7 +10,7 @@ from typing import Any
 
 from ._arrays import Array, is_dask, optional, slices
 from ._recording import Recording
-from ._workers import Job, Workers
+from ._workers import Job, Workers, single_threaded_blas
 
 _BATCH = 256  # jobs submitted at a time, which bounds what the client receives
 
@@ -58,11 +58,12 @@ def _lazy(dask: Any, job: Any) -> Any:
         return dask.delayed(partial(job))()
     own = first.extract()
     values = own.values.rechunk(-1).to_delayed(optimize_graph=False).item()
-    return dask.delayed(partial(_call, job.func, replace(own, values=None), rest))(values)
+    function = partial(job.func, **job.keywords)
+    return dask.delayed(partial(_call, function, replace(own, values=None), rest))(values)
 
 
 def _call(function: Callable[..., Any], view: Recording, rest: list[Any], values: Array) -> Any:
-    with Workers(n_jobs=1):
+    with single_threaded_blas():
         return function(replace(view, values=values), *rest)
 
 

@@ -115,7 +115,9 @@ def center(found: Survey, columns: Ints, n_confounders: int) -> Recording:
     )
 
 
-def whiten(recording: Recording, found: Survey, whitening: Whitening, workers: Workers) -> Recording:
+def whiten(
+    recording: Recording, found: Survey, whitening: Whitening, workers: Workers
+) -> Recording:
     """Learn the rest of the conditioning of a centred recording."""
     n_channels, runs = recording.n_channels, recording.runs
     excerpt = recording.during(runs.excerpt(_EXCERPT, 8))
@@ -142,7 +144,9 @@ def whiten(recording: Recording, found: Survey, whitening: Whitening, workers: W
         missed = np.flatnonzero(learned["n_seen"][:n_channels] < _EXCERPT // 16)
         starts = found.first[recording.columns[missed]] // 512 * 512
         views = [recording.during(runs.cover(slice(s, s + _EXCERPT))) for s in np.unique(starts)]
-        learn([(view, missed[starts == s]) for view, s in zip(views, np.unique(starts), strict=True)])
+        learn(
+            [(view, missed[starts == s]) for view, s in zip(views, np.unique(starts), strict=True)]
+        )
 
     assert recording.conditioning is not None
     conditioning = replace(
@@ -154,15 +158,6 @@ def whiten(recording: Recording, found: Survey, whitening: Whitening, workers: W
     )
     gappy = recording.gappy or recording.n_confounders > 0
     return replace(recording, conditioning=conditioning, gappy=gappy)
-
-
-def carry_over(trained: Conditioning, found: Survey, columns: Ints, q: int) -> Recording:
-    """Give new data the training data's conditioning. Only a trial's offset is its own."""
-    recording = center(found, columns, q)
-    if len(found.mean) > 1 or trained.center.shape[1] > 1:
-        trained = replace(trained, center=np.nan_to_num(found.mean[:, columns] * trained.scale).T)
-    gappy = recording.gappy or trained.taps is not None
-    return replace(recording, conditioning=trained, gappy=gappy)
 
 
 def hold(recording: Recording, workers: Workers) -> Recording:
@@ -197,13 +192,17 @@ def _learn(excerpt: Recording, whitening: Whitening, shared: Floats | None) -> d
     learned = _fit(conditioning._track(x, length, own.gappy), whitening, shared, complete)
     # The confounders' taps improve with the filters, and the filters with them.
     for _ in range(3 if own.n_confounders else 0):
-        taps = fit_taps(Track.lay_out(x, length), own.n_confounders, learned["filters"], learned.get("taps"))
+        taps = fit_taps(
+            Track.lay_out(x, length), own.n_confounders, learned["filters"], learned.get("taps")
+        )
         track = replace(conditioning, taps=taps)._track(x, length, gappy=True)
         learned = _fit(track, whitening, shared, complete) | {"taps": taps}
     return learned
 
 
-def _fit(track: Track, whitening: Whitening, shared: Floats | None, complete: bool) -> dict[str, Floats]:
+def _fit(
+    track: Track, whitening: Whitening, shared: Floats | None, complete: bool
+) -> dict[str, Floats]:
     """Fit whitening and clipping to a track, which is the `complete` recording or an excerpt."""
     room = track.room()
     # Only samples that differ from the one before set the clipping bounds, so that a channel of

@@ -66,7 +66,9 @@ def _regress(target: Floats, design: Floats, earlier: Floats, group: int) -> Flo
     gain = solve_triangular(factor, design @ target, lower=True)
     left = 1 - np.cumsum(np.r_[0, gain**2])[::group] / (target @ target)
     sizes = np.arange(0, len(design) + 1, group)
-    best = sizes[np.argmin(len(target) * np.log(np.maximum(left, 1e-11)) + np.log(len(target)) * sizes)]
+    best = sizes[
+        np.argmin(len(target) * np.log(np.maximum(left, 1e-11)) + np.log(len(target)) * sizes)
+    ]
     weights = np.zeros_like(earlier)
     if best:
         weights[:best] = solve_triangular(factor[:best, :best], gain[:best], lower=True, trans="T")

@@ -151,7 +151,9 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         """
         source = self._read_new(X)
         density = log_density(*self._errors(source, fill=np.nan))
-        density[:, self._columns] += np.log(self._conditioning.polynomials()[:, 0])
+        density[:, self._channels.columns] += np.log(
+            self._channels.conditioning.polynomials()[:, 0]
+        )
         total = np.where(np.isnan(density).all(axis=1), np.nan, np.nansum(density, axis=1))
         return source.like_input(total)
 
@@ -172,7 +174,7 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         """
         source = self._read_new(X)
         with workers_for(source.recording, self.n_jobs) as workers:
-            recording = self._condition_new(source, workers, drop_stalls=True)
+            recording = self._channels.prepare(source, workers, drop_stalls=True)
             joint, alone = (
                 sum(np.nansum(log_density(*part)) for part in errors(recording, model, workers))
                 for model in (self._joint, self._alone)
@@ -207,7 +209,9 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
             found = inspect(source, workers, drop_stalls=True)
             centered = center(found, *usable_columns(source, found, none))
             white, mild = (whiten(centered, found, kind, workers) for kind in ("each", "mild"))
-            screen = find_tree(keep_if_small(white, workers), self._choices(white), True, True, workers)
+            screen = find_tree(
+                keep_if_small(white, workers), self._choices(white), True, True, workers
+            )
             max_lag = self._max_lag(screen.plan, white)
             recording = keep_if_small(mild, workers)
             arcs = find_candidates(screen, max_lag, workers)
@@ -246,8 +250,12 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         return int(self.max_lag)
 
     def _store(self, edges: Ints, rates: Floats, sure: Floats, source: Source) -> None:
-        model, children, conditioning = self._joint, edges[:, 1], self._conditioning.polynomials()
-        self.edges_ = self._columns[edges]
+        model, children, conditioning = (
+            self._joint,
+            edges[:, 1],
+            self._channels.conditioning.polynomials(),
+        )
+        self.edges_ = self._channels.columns[edges]
         self.parents_ = np.full(self.n_features_in_, -1)
         self.parents_[self.edges_[:, 1]] = self.edges_[:, 0]
         self.filters_ = {
@@ -257,8 +265,8 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         delay = model.first[children] + abs(model.taps[children]).argmax(axis=1)
         self._table = pd.DataFrame(
             {
-                "source": self._labels[self.edges_[:, 0]],
-                "target": self._labels[self.edges_[:, 1]],
+                "source": self._channels.labels[self.edges_[:, 0]],
+                "target": self._channels.labels[self.edges_[:, 1]],
                 "information_rate": np.maximum(rates, 0),
                 "delay": delay / (self.fs or source.fs or 1.0),
                 "direction_confidence": sure,
@@ -268,13 +276,13 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
     def _errors(self, source: Source, fill: float) -> Floats:
         """Return `errors` for every row and column, with `fill` in the columns left out."""
         result = np.full((2, *source.recording.values.shape), np.nan)
-        result[:, :, np.setdiff1d(source.recording.columns, self._columns)] = fill
+        result[:, :, np.setdiff1d(source.recording.columns, self._channels.columns)] = fill
         with workers_for(source.recording, self.n_jobs) as workers:
-            recording = self._condition_new(source, workers, drop_stalls=False)
+            recording = self._channels.prepare(source, workers, drop_stalls=False)
             assert recording.conditioning is not None
             unclipped = replace(recording.conditioning, bounds=None)
             recording, rows = replace(recording, conditioning=unclipped), recording.runs.rows()
             for part in errors(recording, self._joint, workers):
-                result[:, rows[: part.shape[1], None], self._columns] = part
+                result[:, rows[: part.shape[1], None], self._channels.columns] = part
                 rows = rows[part.shape[1] :]
         return result

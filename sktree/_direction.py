@@ -92,7 +92,9 @@ def orient(arcs: Candidates, weights: Floats, chosen: Ints, n_channels: int) -> 
     return chosen[np.argsort(-weights[chosen], kind="stable")]
 
 
-def confidence(arcs: Candidates, weights: Floats, chosen: Ints, screen: SpectralTree, filters: Floats) -> Floats:
+def confidence(
+    arcs: Candidates, weights: Floats, chosen: Ints, screen: SpectralTree, filters: Floats
+) -> Floats:
     """Return the chance that each chosen arc points the right way.
 
     The evidence for one direction over the other counts only as far as the pair shows a lag,
@@ -100,7 +102,9 @@ def confidence(arcs: Candidates, weights: Floats, chosen: Ints, screen: Spectral
     cause depends on the colours of their noises, and no recording can check those.
     """
     plan, sums = replace(screen.plan, lagged=True), arcs.spectra(chosen)
-    first, second = (np.angle(responses(filters[side], plan)) for side in np.sort(arcs.ends[chosen]).T)
+    first, second = (
+        np.angle(responses(filters[side], plan)) for side in np.sort(arcs.ends[chosen]).T
+    )
     p_value = np.zeros(len(chosen))
     for rho in (coherency(sums), coherency(sums) * np.exp(1j * (first - second))):
         raw = raw_rates(Sums(rho.real.copy(), rho.imag.copy(), None, None, sums.count), plan)
@@ -117,12 +121,17 @@ def fit_predictors(
     """Fit every channel's model with its parent, if it has one, and without."""
     channels = np.arange(recording.n_channels)
     parents, span = np.full_like(channels, -1), np.zeros((len(channels), 2), dtype=np.intp)
-    parents[arcs.ends[chosen, 1]], span[arcs.ends[chosen, 1]] = arcs.ends[chosen, 0], arcs.span[chosen]
+    parents[arcs.ends[chosen, 1]], span[arcs.ends[chosen, 1]] = (
+        arcs.ends[chosen, 0],
+        arcs.span[chosen],
+    )
     width = int(np.clip(np.ptp(span, axis=1).max() + 32, *_FILTER_WIDTHS))
     width = min(width, max_lag + 1, max(_WIDTH, recording.runs.n_rows // 8))
     first = np.where(span[:, 1] < width // 2, 0, np.clip(span[:, 0] - 16, 0, max_lag + 1 - width))
     ends = np.c_[np.where(parents < 0, channels, parents), channels]
-    fits = over_grams(partial(regress, width=width), recording, ends, Lags(first, width, _FILTER_OWN), workers)
+    fits = over_grams(
+        partial(regress, width=width), recording, ends, Lags(first, width, _FILTER_OWN), workers
+    )
     joint, alone = (
         Regressions(*map(np.concatenate, zip(*models, strict=True)))
         for models in zip(*fits, strict=True)

@@ -80,7 +80,9 @@ def evidence(gram: Floats, n_rows: Floats, width: int) -> Evidence:
     tables = [problem.evidence(shape, at)[0] for shape, at in zip(SHAPES, starts, strict=True)]
     alone = problem.evidence(_NO_PARENT, problem.starts(_NO_PARENT, 1))[0][:, 0, 0]
     alone = logsumexp(alone, axis=1) - np.log(alone.shape[1])
-    return Evidence(np.stack(tables, 1) - alone.reshape(-1, 1, 1, 1, 1), np.stack(starts, 1), n_rows)
+    return Evidence(
+        np.stack(tables, 1) - alone.reshape(-1, 1, 1, 1, 1), np.stack(starts, 1), n_rows
+    )
 
 
 def regress(gram: Floats, n_rows: Floats, width: int) -> tuple[Regressions, Regressions]:
@@ -122,7 +124,9 @@ class _Problem:
         """Return shape (n_arcs, n_starts, n_gains, own + 1), and the Cholesky factors."""
         n_taps, own = min(shape.n_taps, self.width), self.own
         lags = starts[..., None] + np.arange(n_taps)
-        rest = np.broadcast_to(np.arange(self.width, self.width + own + 1), (*starts.shape, own + 1))
+        rest = np.broadcast_to(
+            np.arange(self.width, self.width + own + 1), (*starts.shape, own + 1)
+        )
         index = np.concatenate([np.minimum(lags, self.width - 1), rest], axis=2)
         size = self.gram.shape[1]
         rows = (self.arcs[:, None, None] * size + index) * size
@@ -142,7 +146,9 @@ class _Problem:
 
         # Leading blocks of one factor give the models with fewer own lags.
         logs = 2 * np.log(np.einsum("...ii->...i", factor))
-        cost = logs[..., :n_taps].sum(-1) - (n_taps * np.log(tightness) + volume[tone, None])[:, None]
+        cost = (
+            logs[..., :n_taps].sum(-1) - (n_taps * np.log(tightness) + volume[tone, None])[:, None]
+        )
         added = logs[..., n_taps:-1] - np.log(own_precision)[:, None, None]
         cost = np.cumsum(np.concatenate([cost[..., None], added], axis=-1), axis=-1)
         left = np.cumsum(factor[..., -1, n_taps:][..., ::-1] ** 2, axis=-1)[..., ::-1]
@@ -176,7 +182,7 @@ class _Problem:
 
 @cache
 def _precisions(shape: Shape) -> tuple[Floats, Floats]:
-    """Return the prior's inverse covariance at each tone, for a total variance of 1, and its log det."""
+    """Return the prior's inverse covariance at each tone, and its log-determinant."""
     lag = np.arange(shape.n_taps)
     distance, size = abs(lag - lag[:, None]), shape.decay ** (lag / 2)
     tones = np.linspace(0, np.pi, _N_TONES if shape.ringing else 1)[:, None, None]

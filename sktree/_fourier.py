@@ -30,7 +30,9 @@ class Coefficients:
     parts: Array
     present: Array | None = None
 
-    def select(self, frequencies: slice = slice(None), channels: slice = slice(None)) -> Coefficients:
+    def select(
+        self, frequencies: slice = slice(None), channels: slice = slice(None)
+    ) -> Coefficients:
         """Return a view of some frequencies and channels."""
         present = None if self.present is None else self.present[:, channels]
         return Coefficients(self.parts[frequencies, :, :, channels], present)

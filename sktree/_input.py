@@ -77,7 +77,9 @@ def read(X: Any) -> Source:
     *trials, n_times, n_columns = values.shape
     if trials:
         flat = (trials[0] * n_times, n_columns)
-        values = values.reshape(flat) if is_dask(values) else namespace(values).reshape(values, flat)
+        values = (
+            values.reshape(flat) if is_dask(values) else namespace(values).reshape(values, flat)
+        )
     shape = (trials[0], n_times) if trials else None
     return Source(_recording(values, np.full(trials or 1, n_times)), trials=shape)
 

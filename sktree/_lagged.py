@@ -39,13 +39,19 @@ def history(chunk: Recording, reach: int) -> tuple[Floats, Ints]:
     start = np.cumsum(runs.length + reach) - runs.length
     longer = runs.part(np.arange(len(known)), -known, runs.length + known)
     x = np.full((len(chunk.columns), start[-1] + runs.length[-1]), np.nan)
-    times = ranges(start - known, longer.length) if len(start) > 1 else slice(reach - known[0], None)
+    times = (
+        ranges(start - known, longer.length) if len(start) > 1 else slice(reach - known[0], None)
+    )
     x[:, times] = to_host(chunk.during(longer).samples()).T
     return x, ranges(start, runs.length)
 
 
 def over_grams(
-    finish: Callable[[Floats, Ints], Any], recording: Recording, arcs: Ints, lags: Lags, workers: Workers
+    finish: Callable[[Floats, Ints], Any],
+    recording: Recording,
+    arcs: Ints,
+    lags: Lags,
+    workers: Workers,
 ) -> Iterator[Any]:
     """Yield `finish(Gram matrices, row counts)` for a few arcs at a time."""
     return over_pairs(

@@ -41,7 +41,8 @@ class Predictors(NamedTuple):
             before, after = np.cumsum(before)[:-1], np.cumsum(after)[:-1]  # both were differenced
         b = np.convolve(np.r_[np.zeros(self.first[child]), self.taps[child]], before)
         a = np.convolve(np.trim_zeros(self.own[child], "b"), after)
-        return b[: np.flatnonzero(b).max(initial=0) + 1] / a[0], a / a[0]
+        with np.errstate(over="ignore"):  # units may differ by more than a float can hold
+            return b[: np.flatnonzero(b).max(initial=0) + 1] / a[0], a / a[0]
 
 
 def errors(recording: Recording, model: Predictors, workers: Workers) -> Iterator[Floats]:

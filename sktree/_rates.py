@@ -144,10 +144,11 @@ def pair_sums(found: Coefficients, pairs: Ints, unit: bool = False) -> Sums:
     sums = np.ones((4, n_frequencies, len(pairs)))
     for some in slices(n_frequencies, 4 * _CACHED // (n_segments * len(pairs) + 1)):
         left, right = (take(found.parts[some, ...], side, axis=3) for side in pairs.T)
+        left, right = (xp.astype(side, xp.float64, copy=False) for side in (left, right))
         if shared is not None:
             left, right = left * shared, right * shared
         sums[0, some] = to_host(xp.sum(dot(left, right), axis=1))
-        if shared is not None or not unit:
+        if shared is not None or not unit or found.parts.dtype == xp.float32:
             sums[2:, some] = [to_host(xp.sum(dot(side, side), axis=1)) for side in (left, right)]
         cross = dot(left[:, 0, ...], right[:, 1, ...]) - dot(left[:, 1, ...], right[:, 0, ...])
         sums[1, some] = to_host(cross)
@@ -221,7 +222,9 @@ def frequency_groups(n_frequencies: int, n_pairs: int) -> list[slice]:
     return [slice(k, min(k + size, n_frequencies)) for k in range(0, n_frequencies, size)]
 
 
-def _integrate(groups: Iterable[Sums], plan: Plan, diagonal: bool = False) -> tuple[Array, Any, bool]:
+def _integrate(
+    groups: Iterable[Sums], plan: Plan, diagonal: bool = False
+) -> tuple[Array, Any, bool]:
     """Return raw rates, counts, and whether the precision was enough, from sums in order."""
     total, product, depth, left, precise = 0, None, 0, len(plan.bins), True
     for sums in groups:

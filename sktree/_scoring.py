@@ -90,7 +90,11 @@ def final_step(estimator: Any) -> Any:
     """Return the estimator that ends a Pipeline or won a search, or else the estimator itself."""
     if isinstance(estimator, Pipeline):
         return final_step(estimator[-1])
-    return final_step(estimator.best_estimator_) if hasattr(estimator, "best_estimator_") else estimator
+    return (
+        final_step(estimator.best_estimator_)
+        if hasattr(estimator, "best_estimator_")
+        else estimator
+    )
 
 
 def as_pairs(name: str, edges: Any) -> list[tuple[Any, Any]]:
@@ -102,12 +106,18 @@ def as_pairs(name: str, edges: Any) -> list[tuple[Any, Any]]:
         edges = to_host(edges)
     pairs = list(edges.tolist() if hasattr(edges, "tolist") else edges)
     for pair in pairs:
-        require(name, pair, pd.api.types.is_list_like(pair) and len(pair) == 2, "made of pairs of nodes")
+        require(
+            name, pair, pd.api.types.is_list_like(pair) and len(pair) == 2, "made of pairs of nodes"
+        )
     return [(a, b) for a, b in pairs]
 
 
-def _recovery(truth: list[tuple[Any, Any]], directed: bool, estimator: Any, X: Any = None, y: None = None) -> float:
+def _recovery(
+    truth: list[tuple[Any, Any]], directed: bool, estimator: Any, X: Any = None, y: None = None
+) -> float:
     tree = final_step(estimator)
     check_is_fitted(tree)
     by_position = all(is_integer(node) for pair in truth for node in pair)
-    return edge_recovery_score(truth, tree.edges_ if by_position else tree.edge_table(), directed=directed)
+    return edge_recovery_score(
+        truth, tree.edges_ if by_position else tree.edge_table(), directed=directed
+    )

@@ -24,7 +24,7 @@ def first_segments(runs: Runs, length: int | None, count: int) -> tuple[Runs, in
     if available < count:
         raise ValueError(
             f"n_segments={count} and segment_length={length} need {count * length} rows, but the "
-            f"{runs.n_rows} rows of X hold {available} such segments. Lower either, or leave one out."
+            f"{runs.n_rows} rows of X hold {available} such segments. Lower either."
         )
     if 2 * count * length < runs.n_rows:
         warn(
@@ -45,7 +45,9 @@ def open_lengths(recording: Recording, plan: Plan, length: int | None) -> list[i
 
     if fails(lengths[0]):
         largest = bisect_left(range(1, int(runs.length.max()) + 1), True, key=fails)
-        extra = f", and one more for each of {plan.n_confounders} confounders" * (plan.n_confounders > 0)
+        extra = f", and one more for each of {plan.n_confounders} confounders" * (
+            plan.n_confounders > 0
+        )
         broken = f" in {len(runs.length)} unbroken stretches" * (len(runs.length) > 1)
         remedy = f"The largest segment_length that works is {largest}" if largest else "Record more"
         raise ValueError(

@@ -59,7 +59,9 @@ class _Fit(NamedTuple):
 
 def automatic_lengths(recording: Recording, plan: Plan) -> list[int]:
     """List the powers of two that leave three segments and resolve the bands."""
-    plans = [replace(plan, length=2**k) for k in range(1, int(recording.runs.length.max()).bit_length())]
+    plans = [
+        replace(plan, length=2**k) for k in range(1, int(recording.runs.length.max()).bit_length())
+    ]
     plans = [p for p in plans[:16] if p.independent(n_segments(recording, p)) >= 3]
     if plan.bands is not None:
         narrowest = min(high - low for low, high in plan.bands)
@@ -81,7 +83,7 @@ def choose(recording: Recording, choices: Choices, workers: Workers) -> Plan:
             longer = [taper(other) for other in plans if other.length >= min(16, plan.length)]
             plan, _ = _search(subset, longer, workers)
     # Noise grows with M / N and the loss of resolution falls with 1 / M, so M follows √N.
-    goal = plan.length * np.sqrt(recording.runs.n_rows / subset.runs.n_rows)
+    goal = plan.length * np.sqrt(2 * recording.runs.n_rows / subset.runs.n_rows)
     return replace(plan, length=max(n for n in choices.lengths if n <= goal))
 
 
@@ -100,7 +102,9 @@ def reconsider(
     cut_off = cut_off[np.lexsort((label[cut_off], size[label[cut_off]]))]
     probes = cut_off[spread(len(cut_off), _SUBSET // 2)]
     n_rows = max(_EXCERPT, 2**22 // max(n_channels, _SUBSET), 8 * plan.length)
-    subset, plans = _subset(recording, Choices(plan, [plan.length, *longer], None), probes, n_rows, 2, workers)
+    subset, plans = _subset(
+        recording, Choices(plan, [plan.length, *longer], None), probes, n_rows, 2, workers
+    )
     return _search(subset, plans, workers)[0]
 
 
@@ -131,7 +135,9 @@ def _subset(
 def _against(view: Recording, n_probes: int, plan: Plan) -> Floats:
     """Return the rates of the first channels with the rest."""
     found = normalize(coefficients(view, plan))
-    probes, rest = (found.select(channels=side) for side in (slice(n_probes), slice(n_probes, None)))
+    probes, rest = (
+        found.select(channels=side) for side in (slice(n_probes), slice(n_probes, None))
+    )
     return to_host(ranked(*tile_rates(probes, rest, plan), plan, n_segments(view, plan)))
 
 

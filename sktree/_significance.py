@@ -25,9 +25,14 @@ _OBVIOUS = 1e-8
 
 
 def p_values(
-    gaussian: Floats, recording: Recording, plan: Plan, pairs: Ints, n_tests: float, workers: Workers
+    gaussian: Floats,
+    recording: Recording,
+    plan: Plan,
+    pairs: Ints,
+    n_tests: float,
+    workers: Workers,
 ) -> Floats:
-    """Add the sign-flip test to Gaussian p-values. Both are corrected for `n_tests` (Bonferroni)."""
+    """Add the sign-flip test to Gaussian p-values. Both are corrected for `n_tests`."""
     flipped = np.zeros(len(pairs))
     doubtful = np.flatnonzero(gaussian < 1)
     excerpt = recording.during(recording.runs.excerpt(max(_EXCERPT, 16 * plan.length), 4))
@@ -37,7 +42,9 @@ def p_values(
     return np.minimum(np.maximum(gaussian, flipped), 1)
 
 
-def _flip_test(recording: Recording, plan: Plan, pairs: Ints, n_tests: float, workers: Workers) -> Floats:
+def _flip_test(
+    recording: Recording, plan: Plan, pairs: Ints, n_tests: float, workers: Workers
+) -> Floats:
     n_rows = recording.runs.n_rows
     # Long blocks outlast held values, but it takes many to reach a small p-value.
     n_blocks = min(n_rows, 128, max(n_rows // 32, 32 + int(4 * np.log(n_tests))))
@@ -54,7 +61,9 @@ def _flip_test(recording: Recording, plan: Plan, pairs: Ints, n_tests: float, wo
     return np.concatenate([[], *found])
 
 
-def _block_correlations(chunk: Recording, pairs: Ints, _: slice, n_blocks: int, reach: int) -> Floats:
+def _block_correlations(
+    chunk: Recording, pairs: Ints, _: slice, n_blocks: int, reach: int
+) -> Floats:
     """Split each pair's cross-correlation by block, shape (n_pairs, n_blocks, 2 * reach + 1)."""
     samples = to_host(chunk.samples()).T
     result = np.zeros((len(pairs), n_blocks, 2 * reach + 1))

@@ -126,9 +126,13 @@ class LTITreeSimulator:
         # Time is a circle, so no row is a beginning. An unused arc keeps the two ends apart.
         unused = 8 * max(self._memories)
         x = rng.standard_normal((self.n_nodes, n_samples + unused))
-        for ((parent, child), (b, a)), memory in zip(self.filters.items(), self._memories, strict=True):
+        for ((parent, child), (b, a)), memory in zip(
+            self.filters.items(), self._memories, strict=True
+        ):
             past = np.concatenate([x[parent, -memory:], x[parent]])
-            passed = np.convolve(past, b)[: len(past)] if len(a) == 1 else signal.lfilter(b, a, past)
+            passed = (
+                np.convolve(past, b)[: len(past)] if len(a) == 1 else signal.lfilter(b, a, past)
+            )
             x[child] = np.sqrt(self.noise_power) * x[child] + passed[memory:]
         X = np.ascontiguousarray(x[:, :n_samples].T)
         return pd.DataFrame(X, copy=False).add_prefix("x") if as_frame else X
@@ -148,7 +152,9 @@ class LTITreeSimulator:
             In the order of `edges`. That of any pair is the product along its path.
         """
         if n_frequencies is None:
-            fine = self.coherences(max(64, *(len(np.trim_zeros(b)) for b, _ in self.filters.values())))
+            fine = self.coherences(
+                max(64, *(len(np.trim_zeros(b)) for b, _ in self.filters.values()))
+            )
             while fine.size < 2**24:
                 coarse, fine = fine, self.coherences(2 * fine.shape[1])
                 if abs(np.log1p(-coarse).mean(1) - np.log1p(-fine).mean(1)).max() < 1e-10:
@@ -175,7 +181,9 @@ class LTITreeSimulator:
     @cached_property
     def _memories(self) -> list[int]:
         """The samples after which each filter has forgotten its input."""
-        radii = [abs(np.roots(a)).max(initial=0) if len(a) > 1 else 0 for _, a in self.filters.values()]
+        radii = [
+            abs(np.roots(a)).max(initial=0) if len(a) > 1 else 0 for _, a in self.filters.values()
+        ]
         tails = [int(np.log(1e-6) / np.log(radius)) if radius else 0 for radius in radii]
         return [len(b) + tail for (b, _), tail in zip(self.filters.values(), tails, strict=True)]
 
@@ -202,9 +210,13 @@ def _squared_gain(b: Floats, a: Floats, n_frequencies: int) -> Floats:
 
 def _draw_tree(topology: str, n_nodes: int, rng: np.random.Generator) -> Ints:
     names = ("random", "chain", "star")
-    require("topology", topology, topology in names, f"one of {list(names)} or (parent, child) pairs")
+    require(
+        "topology", topology, topology in names, f"one of {list(names)} or (parent, child) pairs"
+    )
     children = np.arange(1, n_nodes)
-    parents = rng.integers(children) if topology == "random" else (children - 1) * (topology == "chain")
+    parents = (
+        rng.integers(children) if topology == "random" else (children - 1) * (topology == "chain")
+    )
     return np.c_[parents, children]
 
 
@@ -212,7 +224,9 @@ def _check_tree(name: str, given: Any, n_nodes: int) -> Ints:
     """Return the pairs with each parent before its children."""
     pairs = list(given) if np.iterable(given) else []
     shaped = all(np.shape(pair) == (2,) and all(is_integer(n, 0) for n in pair) for pair in pairs)
-    require(name, given, shaped and len(pairs) > 0, "given as (parent, child) pairs of node numbers")
+    require(
+        name, given, shaped and len(pairs) > 0, "given as (parent, child) pairs of node numbers"
+    )
     children: dict[int, list[int]] = {}
     for parent, child in pairs:
         children.setdefault(parent, []).append(child)
@@ -223,7 +237,9 @@ def _check_tree(name: str, given: Any, n_nodes: int) -> Ints:
         edges += [(node, child) for child in children.get(node, [])]
     expected = "one tree over the nodes 0, 1, 2, ..., with no cycle and no node with two parents"
     require(name, pairs, len(edges) == len(pairs), expected)
-    require("n_nodes", n_nodes, n_nodes in (_DEFAULT_NODES, len(order)), f"{len(order)}, as in {name}")
+    require(
+        "n_nodes", n_nodes, n_nodes in (_DEFAULT_NODES, len(order)), f"{len(order)}, as in {name}"
+    )
     return np.array(edges, dtype=np.intp)
 
 

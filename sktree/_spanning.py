@@ -159,7 +159,7 @@ def contenders(weights: Floats, forest: Edges, noise: float, per_node: int) -> I
 
 
 def rooted(pairs: Ints, n_nodes: int, roots: Ints | None = None) -> tuple[Ints, Ints]:
-    """Return a forest's nodes in breadth-first order, and their parents: -1 for each tree's root."""
+    """Return a forest's nodes in breadth-first order, and their parents: -1 for a root."""
     if roots is None:
         roots = np.unique(components(pairs, n_nodes), return_index=True)[1]
     # An extra node joins the trees, so that one search covers them all.

@@ -91,7 +91,7 @@ def find_tree(
             tree = prim(others)
         else:
             tree, others = two_forests(spectra.tiles(graded=True), n_channels)
-        n_tests = n_channels * (n_channels - 1) // 2 * choices.count
+        n_tests = max(n_channels * (n_channels - 1) // 2, 1) * choices.count
         return SpectralTree(ready, plan, tree, spectra.pairs(tree.pairs), others, n_tests)
 
     found = span(choose(recording, choices, workers))
@@ -111,7 +111,9 @@ def warn_of_oddities(found: SpectralTree, source: Source, columns: Ints) -> None
     unexplained = np.exp(-raw_rates(found.sums, plan) / plan.weights.sum())
     if len(copies := pairs[unexplained < 1e-11]):
         names = "; ".join(source.name(columns[pair]) for pair in copies[:10])
-        warn(f"These columns are copies of each other but for scale: {names}. Consider dropping one.")
+        warn(
+            f"These columns are copies of each other but for scale: {names}. Consider dropping one."
+        )
     n_channels = found.recording.n_channels
     if len(pairs) < n_channels - 1:
         label = components(pairs, n_channels)

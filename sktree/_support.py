@@ -32,7 +32,9 @@ _N_BLOCKS = 64
 _PER_NODE = 64  # pairs that are resampled
 
 
-def edge_support(estimator: Any, X: Any, *, n_resamples: int = 200, random_state: Any = None) -> Any:
+def edge_support(
+    estimator: Any, X: Any, *, n_resamples: int = 200, random_state: Any = None
+) -> Any:
     """Count how often each pair is an edge when blocks of time are resampled.
 
     A clone of the estimator is fitted once, and its conditioning and segment length are kept.
@@ -75,7 +77,7 @@ def edge_support(estimator: Any, X: Any, *, n_resamples: int = 200, random_state
         model.set_params(store_rates=True)
     fit = model._fit(X)
 
-    n_columns, columns = model.n_features_in_, model._columns
+    n_columns, columns = model.n_features_in_, model._channels.columns
     group = components(to_host(model.edges_), n_columns)[columns]
     support = np.zeros((n_columns, n_columns))
     with workers_for(fit.recording, model.n_jobs, model.verbose) as workers:
@@ -86,11 +88,20 @@ def edge_support(estimator: Any, X: Any, *, n_resamples: int = 200, random_state
         for edges in trees:
             support[*columns[edges].T] += 1
     support /= n_resamples
-    return pd.DataFrame(support, model._labels, model._labels) if model._named else support
+    return (
+        pd.DataFrame(support, model._channels.labels, model._channels.labels)
+        if model._channels.named
+        else support
+    )
 
 
 def _spectral_trees(
-    fit: SpectralTree, debias: bool, group: Ints, n_resamples: int, rng: np.random.Generator, workers: Workers
+    fit: SpectralTree,
+    debias: bool,
+    group: Ints,
+    n_resamples: int,
+    rng: np.random.Generator,
+    workers: Workers,
 ) -> Iterator[Ints]:
     """Yield each resample's edges, both ways round.
 
@@ -107,7 +118,9 @@ def _spectral_trees(
     for some in slices(len(pairs), 2 * CHUNK // (len(in_blocks) * len(plan.bins))):
         channels, local = np.unique(pairs[some], return_inverse=True)
         view, local = recording.select(channels), local.reshape(-1, 2)
-        jobs = [partial(chunk_pair_sums, view.during(runs), local, some, plan) for runs in in_blocks]
+        jobs = [
+            partial(chunk_pair_sums, view.during(runs), local, some, plan) for runs in in_blocks
+        ]
         found = [vars(sums).values() for sums in workers.run(jobs, "Blocks")]
         stacked = Sums(*[np.stack(part, axis=-2) for part in zip(*found, strict=True)])
         jobs = [

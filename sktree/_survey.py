@@ -156,7 +156,9 @@ def _survey_chunk(chunk: Recording, starts: Ints, early: Ints) -> list[_Piece]:
     return pieces
 
 
-def _survey_block(extended: Array, extra: int) -> tuple[Floats, Floats, Floats, Ints, Ints, Bools, Bools]:
+def _survey_block(
+    extended: Array, extra: int
+) -> tuple[Floats, Floats, Floats, Ints, Ints, Bools, Bools]:
     """Survey all but the first `extra` rows."""
     xp = namespace(extended)
     extended = xp.astype(extended, xp.float64, copy=False)

@@ -115,14 +115,18 @@ class Streamed(_Route):
         for rows, columns in corners:
             split = None if rows == columns else rows.stop - rows.start
             view = recording.select(np.r_[rows, columns] if split else rows)
-            chunks = view.chunks(min(2 * view.n_channels, -(-n_segments(view, plan) // 2)), plan.length, plan.step)
+            chunks = view.chunks(
+                min(2 * view.n_channels, -(-n_segments(view, plan) // 2)), plan.length, plan.step
+            )
             groups.append([partial(_chunk_tile_sums, chunk, plan, split) for chunk in chunks])
         finish = partial(_weights, plan=plan, total=self.total)
         if len(corners) == 1:
             (self._whole,) = self.workers.totals(groups, "Spectra")
             yield *corners[0], finish(self._whole)
             return
-        for corner, weights in zip(corners, self.workers.totals(groups, "Spectra", finish), strict=True):
+        for corner, weights in zip(
+            corners, self.workers.totals(groups, "Spectra", finish), strict=True
+        ):
             yield *corner, weights
 
     def pairs(self, pairs: Ints) -> Sums:
@@ -176,7 +180,9 @@ class Held(_Route):
         size = CHUNK if on_device(parts) else BLOCK
         panels = slices(shape[3], max(16, size // (shape[2] * plan.length)))
         list(self.workers.run([partial(fill, panel) for panel in panels], "Transform"))
-        self._all = Coefficients(parts, None if present is None or xp.all(present == 1) else present)
+        self._all = Coefficients(
+            parts, None if present is None or xp.all(present == 1) else present
+        )
 
     def _tile(self, rows: slice, columns: slice) -> Tile:
         right = None if rows == columns else self._all.select(channels=columns)
@@ -192,9 +198,13 @@ def _chunk_tile_sums(chunk: Recording, plan: Plan, split: int | None) -> Sums:
     def sums(found: Coefficients) -> Sums:
         if split is None:
             return tile_sums(found)
-        return tile_sums(found.select(channels=slice(split)), found.select(channels=slice(split, None)))
+        return tile_sums(
+            found.select(channels=slice(split)), found.select(channels=slice(split, None))
+        )
 
-    return reduce(operator.iadd, map(sums, blocks(chunk, plan, least=max(16, chunk.n_channels // 4))))
+    return reduce(
+        operator.iadd, map(sums, blocks(chunk, plan, least=max(16, chunk.n_channels // 4)))
+    )
 
 
 def _weights(sums: Sums, plan: Plan, total: int | None) -> Array:

@@ -59,7 +59,7 @@ def _time_steps(index: pd.Index) -> tuple[Ints, float]:
     intervals = ((index[1:] - index[:-1]) / pd.Timedelta(seconds=1)).to_numpy()
     if isinstance(index, pd.DatetimeIndex) and abs(np.median(intervals) / _DAY - 1) < 0.1:
         days = np.rint(intervals / _DAY).astype(np.int64)
-        weekdays = np.bincount(index.dayofweek, minlength=7)
+        weekdays = np.bincount(index.day_of_week, minlength=7)
         if days.min() == 1 and days.sum() >= 7 and weekdays.min() == 0:
             # A working calendar: weekends and holidays are not gaps.
             return np.where(days <= 7, 1, days * np.count_nonzero(weekdays) // 7), _DAY

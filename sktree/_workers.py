@@ -7,6 +7,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial, reduce
 from itertools import islice
 from threading import Lock
@@ -18,37 +19,27 @@ from ._arrays import optional
 
 Job: TypeAlias = Callable[[], Any]  # a functools.partial
 
+_LOCK = Lock()
+
 
 @cache
 def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _SingleThreadedBlas:
-    """Hold BLAS to one thread for as long as any fit in this process runs."""
+@contextmanager
+def single_threaded_blas() -> Iterator[int]:
+    """Hold BLAS to one thread, and yield how many it was allowed.
 
-    def __init__(self) -> None:
-        self._lock = Lock()
-        self._users = 0
-
-    def acquire(self) -> int:
-        """Limit BLAS, and return how many threads it was allowed before."""
-        with self._lock:
-            if self._users == 0:
-                allowed = [library.num_threads for library in _blas().lib_controllers]
-                self._allowed = min(allowed, default=os.cpu_count() or 1)
-                self._limit = _blas().limit(limits=1)
-            self._users += 1
-            return self._allowed
-
-    def release(self) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users == 0:
-                self._limit.restore_original_limits()
-
-
-_BLAS = _SingleThreadedBlas()
+    Some BLAS libraries have one limit a thread and some one a process, so every thread does
+    this. One that finds the limit at 1 leaves it alone, and so can't restore another's by mistake.
+    """
+    with ExitStack() as stack:
+        with _LOCK:
+            allowed = [library.num_threads for library in _blas().lib_controllers]
+            if max(allowed, default=1) > 1:
+                stack.enter_context(_blas().limit(limits=1))
+        yield min(allowed, default=os.cpu_count() or 1)
 
 
 class Workers:
@@ -59,16 +50,15 @@ class Workers:
         self._bar = optional("tqdm.auto", "progress").tqdm if verbose else None
 
     def __enter__(self) -> Self:
-        allowed = _BLAS.acquire()
+        self._stack = ExitStack()
+        allowed = self._stack.enter_context(single_threaded_blas())
         self._n_threads = self._n_jobs if self._n_jobs > 0 else max(1, allowed + 1 + self._n_jobs)
         self._pool = ThreadPoolExecutor(self._n_threads)
+        self._stack.callback(self._pool.shutdown, cancel_futures=True)
         return self
 
     def __exit__(self, *error: object) -> None:
-        try:
-            self._pool.shutdown(cancel_futures=True)
-        finally:
-            _BLAS.release()
+        self._stack.close()
 
     def run(self, jobs: Sequence[Job], label: str) -> Iterator[Any]:
         """Yield the result of each job."""
@@ -96,7 +86,7 @@ class Workers:
         # Only a few jobs are queued ahead, which bounds memory and lets Ctrl-C through.
         pending: deque[Future[Any]] = deque()
         for job in jobs:
-            pending.append(self._pool.submit(job))
+            pending.append(self._pool.submit(single_threaded_blas()(job)))
             if len(pending) > 2 * self._n_threads:
                 yield pending.popleft().result()
         while pending:

@@ -121,7 +121,9 @@ def sample_bound(simulator: LTITreeSimulator, segment_length: int, delta: float 
     int or float
         ``M ⌈1 + log(2 M p³ / δ) / K⌉``, or infinity if K is 0.
     """
-    require("segment_length", segment_length, is_integer(segment_length, 1), "an integer of at least 1")
+    require(
+        "segment_length", segment_length, is_integer(segment_length, 1), "an integer of at least 1"
+    )
     require("delta", delta, is_between(delta, 0, 1), "between 0 and 1")
     needed, rate = log(2 * int(segment_length) * simulator.n_nodes**3 / delta), constant(simulator)
     return segment_length * max(2, ceil(1 + needed / rate)) if rate > 0 else inf
@@ -194,7 +196,9 @@ def sample_complexity(
                 break
         return count
 
-    hopeful = next((k for k in range(0, len(lengths), 4) if failures(lengths[k]) < too_many), len(lengths))
+    hopeful = next(
+        (k for k in range(0, len(lengths), 4) if failures(lengths[k]) < too_many), len(lengths)
+    )
     estimate, low, high = inf, lengths[hopeful - 4] if hopeful else 0, inf
     for n_samples in lengths[max(hopeful - 3, 0) :]:
         count = failures(n_samples)

@@ -61,9 +61,11 @@ class RateMatrixDisplay:
         tree = fitted(estimator)
         dense = hasattr(tree, "mi_rates_") and not issparse(tree.mi_rates_)
         require("estimator", tree, dense, "a ChowLiuSpectralTree with store_rates=True")
-        kept = tree._labels.get_indexer(tree._nodes)
+        kept = tree._channels.labels.get_indexer(tree._channels.nodes)
         edges = np.searchsorted(kept, to_host(tree.edges_))
-        return cls(tree._nodes, to_host(tree.mi_rates_)[np.ix_(kept, kept)], edges).plot(ax=ax)
+        return cls(tree._channels.nodes, to_host(tree.mi_rates_)[np.ix_(kept, kept)], edges).plot(
+            ax=ax
+        )
 
     def plot(self, *, ax: Any = None) -> Self:
         """Draw the matrix.

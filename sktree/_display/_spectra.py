@@ -82,7 +82,9 @@ class EdgeSpectraDisplay:
             frequency, coherence = edge["frequency"], edge["coherence"].to_numpy()
             self.lines_ += axes[0].plot(frequency, coherence, marker="o" * (len(edge) < 20))
             color = self.lines_[-1].get_color()
-            axes[1].scatter(frequency, edge["phase"], s=12, color=color, alpha=np.sqrt(coherence), lw=0)
+            axes[1].scatter(
+                frequency, edge["phase"], s=12, color=color, alpha=np.sqrt(coherence), lw=0
+            )
             names.append(f"{source} – {target}")
         axes[0].set(ylabel="coherence", ylim=(0, 1.02))
         axes[1].set(xlabel="frequency", ylabel="phase (radians)", ylim=(-3.4, 3.4))

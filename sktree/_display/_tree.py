@@ -51,7 +51,9 @@ class TreeDisplay:
         self.arrows = arrows
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, positions: Any = None, groups: Any = None, ax: Any = None) -> Self:
+    def from_estimator(
+        cls, estimator: Any, *, positions: Any = None, groups: Any = None, ax: Any = None
+    ) -> Self:
         """Draw a fitted tree.
 
         Parameters
@@ -67,7 +69,7 @@ class TreeDisplay:
             The display, already drawn.
         """
         tree = fitted(estimator)
-        table, labels = tree.edge_table(), tree._nodes
+        table, labels = tree.edge_table(), tree._channels.nodes
         edges = np.c_[labels.get_indexer(table["source"]), labels.get_indexer(table["target"])]
         if "direction_confidence" in table:
             rates, arrows = table["information_rate"], table["direction_confidence"] > 0.95
@@ -128,10 +130,14 @@ class TreeDisplay:
             for k in np.flatnonzero(self.arrows)
         ]
         colors = "#e8833a" if names is None else _legend(ax, names)
-        self.nodes_ = ax.scatter(*xy.T, s=size**2, c=colors, edgecolors="white", lw=size / 12, zorder=3)
+        self.nodes_ = ax.scatter(
+            *xy.T, s=size**2, c=colors, edgecolors="white", lw=size / 12, zorder=3
+        )
         if len(rates):
             extend = "max" if rates.max() > top else "neither"
-            ax.figure.colorbar(self.lines_, ax=ax, label=RATE, extend=extend, fraction=0.02, shrink=0.6)
+            ax.figure.colorbar(
+                self.lines_, ax=ax, label=RATE, extend=extend, fraction=0.02, shrink=0.6
+            )
         ax.set_axis_off()
         self.texts_ = self._write_labels(edges, size) if n_nodes <= _MOST_LABELS else []
         return self
@@ -151,8 +157,12 @@ class TreeDisplay:
 def _per_node(name: str, given: Any, labels: Any) -> list[Any]:
     """Return one value a node, from values by label or in order."""
     if isinstance(given, pd.Series | pd.DataFrame):
-        by_label = not isinstance(given.index, pd.RangeIndex) or all(k in given.index for k in labels)
-        given = dict(zip(given.index, given.to_numpy(), strict=True)) if by_label else given.to_numpy()
+        by_label = not isinstance(given.index, pd.RangeIndex) or all(
+            k in given.index for k in labels
+        )
+        given = (
+            dict(zip(given.index, given.to_numpy(), strict=True)) if by_label else given.to_numpy()
+        )
     if isinstance(given, Mapping):
         if missing := [label for label in labels if label not in given]:
             raise ValueError(f"{name} has no entry for {missing[:10]}. Give one for every node.")
@@ -173,7 +183,9 @@ def _arrowhead(ax: Any, source: Floats, target: Floats, color: Any, size: float)
 
 def _label(ax: Any, text: str, point: Floats, side: Ints, size: float) -> Any:
     x, y = side + 1
-    halo = optional("matplotlib.patheffects", "plot").withStroke(linewidth=size / 4, foreground="white")
+    halo = optional("matplotlib.patheffects", "plot").withStroke(
+        linewidth=size / 4, foreground="white"
+    )
     return ax.annotate(
         text,
         point,
@@ -192,8 +204,14 @@ def _legend(ax: Any, groups: list[Any]) -> Floats:
     """Add a legend of the groups, and return each node's colour."""
     codes, names = pd.factorize(pd.Series(groups, dtype=object), use_na_sentinel=False)
     maps = optional("matplotlib", "plot").colormaps
-    palette = maps["tab10"](range(10)) if len(names) <= 10 else maps["turbo"](np.linspace(0, 1, len(names)))
+    palette = (
+        maps["tab10"](range(10))
+        if len(names) <= 10
+        else maps["turbo"](np.linspace(0, 1, len(names)))
+    )
     dot = optional("matplotlib.lines", "plot").Line2D
     dots = [dot([], [], ls="", marker="o", color=color) for color in palette[: len(names)]]
-    plain_legend(ax, dots, list(map(str, names)), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4)
+    plain_legend(
+        ax, dots, list(map(str, names)), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4
+    )
     return palette[codes]

@@ -1,0 +1,29 @@
+import matplotlib
+import pytest
+from hypothesis import settings
+
+from sktree import ChowLiuSpectralTree, DirectedLTITree, LTITreeSimulator
+
+matplotlib.use("agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def network():
+    return LTITreeSimulator(8, random_state=0)
+
+
+@pytest.fixture
+def X(network):
+    return network.sample(6000, random_state=1)
+
+
+@pytest.fixture
+def frame(network):
+    return network.sample(6000, random_state=1, as_frame=True)
+
+
+@pytest.fixture(params=[ChowLiuSpectralTree, DirectedLTITree])
+def Tree(request):
+    return request.param

@@ -1,0 +1,71 @@
+"""Independent references, and disturbances to add to simulated data."""
+
+import numpy as np
+from scipy import signal
+
+from sktree import LTITreeSimulator
+
+FAMILIES = ["fir", "delay", "lowpass", "resonant"]
+NUISANCES = ["offset", "drift", "walk", "hum", "season", "spike", "step", "bandpass"]
+
+
+def pairs(edges):
+    return {tuple(sorted(pair)) for pair in np.asarray(edges).tolist()}
+
+
+def arcs(edges):
+    return set(map(tuple, np.asarray(edges).tolist()))
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape)
+
+
+def with_filter(taps, n_nodes, **options):
+    """A random tree whose k-th edge has the FIR filter taps(k)."""
+    edges = LTITreeSimulator(n_nodes, random_state=3).edges.tolist()
+    filters = {tuple(edge): (taps(k), [1]) for k, edge in enumerate(edges)}
+    return LTITreeSimulator(filters=filters, random_state=0, **options)
+
+
+def spectral_matrix(X, M):
+    """Equations 7 to 9, term by term."""
+    X = X[: len(X) // M * M]
+    segments = (X - X.mean(axis=0)).reshape(-1, M, X.shape[1])
+    n = np.arange(M)
+    dft = np.exp(-2j * np.pi * (n[:, None] + 0.5) * n / M) / M
+    return np.mean([(dft @ s).conj()[:, :, None] * (dft @ s)[:, None] for s in segments], axis=0)
+
+
+def coherencies(S):
+    size = np.sqrt(np.einsum("kii->ki", S).real)
+    return S / size[:, :, None] / size[:, None] * (1 - np.eye(S.shape[1]))
+
+
+def paper_rates(X, M):
+    """Equations 10 and 11."""
+    return -np.log1p(-(abs(coherencies(spectral_matrix(X, M))) ** 2)).mean(axis=0) / 2
+
+
+def disturb(X, kind, seed=100):
+    rng = np.random.default_rng(seed)
+    n, p = X.shape
+    t, some = np.arange(n)[:, None], np.arange(p) % 2
+
+    def tone(period):
+        return rng.uniform(5, 30, p) * np.sin(2 * np.pi * (t / period + rng.random(p)))
+
+    if kind == "walk":
+        return X.cumsum(axis=0)
+    if kind == "bandpass":
+        sos = signal.butter(4, [0.01, 0.3], "band", output="sos")
+        return signal.sosfilt(sos, X, axis=0) + 1e-3 * rng.standard_normal(X.shape)
+    added = {
+        "offset": rng.normal(0, 1000, p),
+        "drift": t / n * rng.normal(0, 200, p),
+        "hum": tone(5),
+        "season": tone(24) + tone(12),
+        "spike": 1000 * (t == n // 3) * some,
+        "step": 100 * (t > n // 2) * some,
+    }
+    return X + added[kind]
