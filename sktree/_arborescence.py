@@ -46,7 +46,8 @@ def arborescence(arcs: Ints, weights: Floats, n_nodes: int) -> Ints:
         return new
 
     for start in range(n_nodes):
-        node, path = find(leader, start), []
+        node = find(leader, start)
+        path: list[int] = []
         while node not in done:
             if node in chosen:
                 first = path.index(node)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -91,7 +91,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
 }
 
 
-def check_parameters(parameters: dict[str, Any]) -> None:
+def check_parameters(parameters: Mapping[str, Any]) -> None:
     """Check those of an estimator's parameters that don't depend on the data."""
     for name in parameters:
         if name in _RULES:
@@ -131,7 +131,7 @@ def check_band(band: Any, fs: float | None) -> Bands | None:
 
 def check_confounders(confounders: Any, labels: pd.Index) -> Ints:
     """Return the positions of the confounders: strings are labels, and integers positions."""
-    named = [] if confounders is None else confounders
+    named: Any = [] if confounders is None else confounders
     positions = []
     for item in named if pd.api.types.is_list_like(named) else [named]:
         if is_integer(item):
@@ -148,8 +148,9 @@ def check_confounders(confounders: Any, labels: pd.Index) -> Ints:
     return result
 
 
-def check_shape(n_rows: int, n_columns: int, remedy: str | None) -> None:
+def check_shape(shape: tuple[int, int], remedy: str | None) -> None:
     """Refuse too little data and, if there is a `remedy` to suggest, too many channels."""
+    n_rows, n_columns = shape
     if n_rows < 2:
         raise ValueError(f"X has n_samples = {n_rows}. Rows are time, and at least 2 are needed.")
     if n_columns < 2:

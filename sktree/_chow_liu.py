@@ -238,7 +238,7 @@ class ChowLiuSpectralTree(BaseTree):
         source = read(X)
         confounders = check_confounders(self.confounders, source.labels)
         remedy = "set store_rates=False" if self.store_rates else None
-        check_shape(*source.recording.values.shape, remedy)
+        check_shape(source.recording.values.shape, remedy)
         with workers_for(source.recording, self.n_jobs, self.verbose) as workers:
             conditioned, choices = self._prepare(source, confounders, workers)
             recording = keep_if_small(conditioned, workers) if self.robust else conditioned
@@ -304,7 +304,9 @@ class ChowLiuSpectralTree(BaseTree):
         self._report = Report(tree, sums, filters, significance, found.plan, fs, labels)
 
         if isinstance(found.others, Edges):
-            self._rivals = Edges(self._channels.columns[found.others.pairs], found.others.weights)
+            self._rivals: Edges | None = Edges(
+                self._channels.columns[found.others.pairs], found.others.weights
+            )
             half = coo_array((tree.weights, tuple(tree.pairs.T)), shape=(len(labels),) * 2)
             self.mi_rates_ = (half + half.T).tocsr()
         else:

@@ -5,7 +5,7 @@ Conditioning is learned on an excerpt, and applied to one block at a time.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -51,8 +51,8 @@ class Conditioning:
 
     def select(self, channels: Ints) -> Conditioning:
         """Return the conditioning of some channels."""
-        parts = [getattr(self, field.name) for field in fields(self)]
-        return Conditioning(*[part if part is None else part[channels] for part in parts])
+        parts = {name: part[channels] for name, part in vars(self).items() if part is not None}
+        return Conditioning(**parts)
 
     def reach(self, gappy: bool) -> int:
         """Return how many rows on each side of a block bear on it."""
@@ -240,9 +240,9 @@ def _fit(
 
 def _taper(holes: Bools, ramp: int) -> Floats:
     """Return weights that fall smoothly to 0 at every hole."""
-    common = holes.all(axis=0)
+    common = holes.all(axis=0, keepdims=True)
     own = np.flatnonzero((holes != common).any(axis=1))
-    rows = np.concatenate([common[None], holes[own]])
+    rows = np.concatenate([common, holes[own]])
     t = np.arange(holes.shape[1], dtype=np.int32)
     since = t - np.maximum.accumulate(rows * t, axis=1)
     until = (t - np.maximum.accumulate(rows[:, ::-1] * t, axis=1))[:, ::-1]

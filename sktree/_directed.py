@@ -204,7 +204,7 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
     def _fit(self, X: Any) -> DirectedFit:
         check_parameters(vars(self))
         source, none = read(X), np.empty(0, dtype=np.intp)
-        check_shape(*source.recording.values.shape, "use ChowLiuSpectralTree(store_rates=False)")
+        check_shape(source.recording.values.shape, "use ChowLiuSpectralTree(store_rates=False)")
         with workers_for(source.recording, self.n_jobs, self.verbose) as workers:
             found = inspect(source, workers, drop_stalls=True)
             centered = center(found, *usable_columns(source, found, none))

@@ -87,7 +87,7 @@ def _chunk_products(chunk: Recording, arcs: Ints, some: slice, lags: Lags) -> Fl
 
     size, n = width + own + 1, x.shape[1] - reach
     result = np.zeros((len(arcs), size + 3, size))
-    windows, gappy = sliding_window_view(x, n, axis=1), lost.any(axis=1)
+    windows, gappy = sliding_window_view(x, n, axis=1), np.any(lost, axis=1).tolist()
     for sums, (parent, child), first in zip(result, arcs, lags.first[some], strict=True):
         used = usable[reach:]
         if gappy[parent] or gappy[child]:

@@ -35,9 +35,9 @@ class Sums:
     """
 
     real: Array
-    imag: Array | None
-    left: Array | None
-    right: Array | None
+    imag: Array
+    left: Array
+    right: Array
     count: Any
 
     def __add__(self, other: Sums) -> Sums:

@@ -5,6 +5,7 @@ A weight of -inf means that the pair can't be an edge.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -91,14 +92,14 @@ def two_forests(tiles: Iterable[tuple[slice, slice, Array]], n_nodes: int) -> tu
     for rows, columns, tile in tiles:
         xp = namespace(tile)
         flat = xp.reshape(tile, (-1,))
-        (found,) = xp.nonzero(flat >= max(bottleneck.least, np.finfo(float).min))
+        (found,) = xp.nonzero(flat >= max(bottleneck.least, -sys.float_info.max))
         if found.shape[0] == 0:
             continue
         i, j = np.divmod(to_host(found), tile.shape[1])
         i, j, weights = i + rows.start, j + columns.start, to_host(xp.take(flat, found))
         useful = (i < j) & (weights >= bottleneck(i, j))
         waiting.append(Edges(np.column_stack([i, j]), weights).keep(useful))
-        n_waiting += np.count_nonzero(useful)
+        n_waiting += int(useful.sum())
         if n_waiting > 4 * n_nodes:
             first, second = merge()
             bottleneck, waiting, n_waiting = Bottlenecks(second, n_nodes), [], 0

@@ -26,7 +26,7 @@ from ._runs import Runs
 from ._spanning import components, kruskal
 from ._spectral import SpectralTree
 from ._tiles import chunk_pair_sums
-from ._workers import Workers
+from ._workers import Job, Workers
 
 _N_BLOCKS = 64
 _PER_NODE = 64  # pairs that are resampled
@@ -118,7 +118,7 @@ def _spectral_trees(
     for some in slices(len(pairs), 2 * CHUNK // (len(in_blocks) * len(plan.bins))):
         channels, local = np.unique(pairs[some], return_inverse=True)
         view, local = recording.select(channels), local.reshape(-1, 2)
-        jobs = [
+        jobs: list[Job] = [
             partial(chunk_pair_sums, view.during(runs), local, some, plan) for runs in in_blocks
         ]
         found = [vars(sums).values() for sums in workers.run(jobs, "Blocks")]

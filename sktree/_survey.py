@@ -27,7 +27,7 @@ class _Piece(NamedTuple):
     low: Floats
     high: Floats
     mean: Floats
-    count: Ints
+    n_seen: Ints
     first: Ints
     blank: Bools
     repeated: Bools
@@ -173,7 +173,7 @@ def _survey_block(
         block = to_host(block)
         seen = ~np.isnan(block)
         count = seen.sum(axis=0, dtype=np.int32)
-        first, blank = seen.argmax(axis=0), ~seen.any(axis=1)
+        first, blank[:] = seen.argmax(axis=0), ~seen.any(axis=1)
         with np.errstate(invalid="ignore", over="ignore"):
             mean = share @ np.where(seen, block, 0) * (n_rows / np.maximum(count, 1))
 

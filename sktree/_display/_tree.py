@@ -126,7 +126,7 @@ class TreeDisplay:
         )
         ax.add_collection(self.lines_)
         self.arrows_ = [
-            _arrowhead(ax, *xy[edges[k]], shades(norm(rates[k])), size + 3 * widths[k])
+            _arrowhead(ax, xy[edges[k]], shades(norm(rates[k])), size + 3 * widths[k])
             for k in np.flatnonzero(self.arrows)
         ]
         colors = "#e8833a" if names is None else _legend(ax, names)
@@ -175,9 +175,9 @@ def _per_node(name: str, given: Any, labels: Any) -> list[Any]:
     return list(given)
 
 
-def _arrowhead(ax: Any, source: Floats, target: Floats, color: Any, size: float) -> Any:
+def _arrowhead(ax: Any, ends: Floats, color: Any, size: float) -> Any:
     style = {"arrowstyle": "-|>", "color": color, "lw": 0, "mutation_scale": 1.3 * size}
-    tail, tip = source + np.outer([0.6, 0.68], target - source)
+    tail, tip = ends[0] + np.outer([0.6, 0.68], ends[1] - ends[0])
     return ax.annotate("", tip, tail, arrowprops={**style, "shrinkA": 0, "shrinkB": 0}, zorder=2)
 
 

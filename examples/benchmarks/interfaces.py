@@ -1,0 +1,62 @@
+"""The time of everything else that users call, and how it grows."""
+
+import numpy as np
+import pandas as pd
+from measure import header, megabytes, row, seconds
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from sktree import ChowLiuSpectralTree, DirectedLTITree, LTITreeSimulator, edge_support
+
+SHAPES = [(3000, 12), (200_000, 24), (10_000, 150), (8192, 1000)]
+
+
+def calls(n_samples, n_channels):
+    X = LTITreeSimulator(n_channels, random_state=0).sample(n_samples)
+    frame = pd.DataFrame(X, pd.date_range("2024", periods=n_samples, freq="s")).add_prefix("x")
+    gappy = np.where(np.random.default_rng(0).random(X.shape) < 0.05, np.nan, X)
+    trials = np.array_split(X, n_samples // 250)
+    Tree, tree, directed = (
+        ChowLiuSpectralTree,
+        ChowLiuSpectralTree().fit(X),
+        DirectedLTITree().fit(X),
+    )
+    search = GridSearchCV(Tree(), {"segment_length": [16, 64, 256]}, cv=3)
+    return {
+        "`fit`": lambda: Tree().fit(X),
+        "`fit`, DataFrame with a time index": lambda: Tree().fit(frame),
+        "`fit`, after `StandardScaler`": lambda: make_pipeline(StandardScaler(), Tree()).fit(X),
+        "`fit`, 5% of cells missing": lambda: Tree().fit(gappy),
+        "`fit`, trials of 250 rows": lambda: Tree().fit(trials),
+        "`fit`, one confounder": lambda: Tree(confounders=[0]).fit(X),
+        "`fit`, `store_rates=False`": lambda: Tree(store_rates=False).fit(X),
+        "`fit` and `edge_table`": lambda: Tree().fit(X).edge_table(),
+        "`score`": lambda: tree.score(X),
+        "grid search, 10 fits": lambda: search.fit(frame),
+        "`edge_support`, 200 resamples": lambda: edge_support(tree, X),
+        "`DirectedLTITree.fit`": lambda: DirectedLTITree().fit(X),
+        "`DirectedLTITree.transform`": lambda: directed.transform(X),
+        "`LTITreeSimulator` and `sample`": lambda: LTITreeSimulator(n_channels).sample(n_samples),
+    }
+
+
+def growth(n_samples, n_channels):
+    X = LTITreeSimulator(n_channels, random_state=0).sample(n_samples)
+    models = ChowLiuSpectralTree(64, robust=False), ChowLiuSpectralTree(), DirectedLTITree()
+    return [1e3 * seconds(lambda model=model: model.fit(X), budget=1) for model in models]
+
+
+if __name__ == "__main__":
+    times = []
+    for shape in SHAPES:
+        found = calls(*shape)
+        times.append({name: 1e3 * seconds(call, budget=0.7) for name, call in found.items()})
+    header("ms", *[f"{n:,} × {p:,}" for n, p in SHAPES])
+    for name in times[0]:
+        row(name, *[table[name] for table in times])
+    print(f"\nThe last directed fit allocates {megabytes(found['`DirectedLTITree.fit`']):.0f} MB.")
+
+    header("N × p (ms)", "M = 64, `robust=False`", "defaults", "`DirectedLTITree`")
+    for n, p in [(100_000, 50), (1_000_000, 50), (4096, 400), (4096, 4000)]:
+        row(f"{n:,} × {p:,}", *growth(n, p))

@@ -1,0 +1,107 @@
+"""How often defaults are right on messy data, and how often `alpha` lets a false link through."""
+
+import warnings
+
+import numpy as np
+from measure import header, row
+from scipy import signal
+from sklearn.utils.parallel import Parallel, delayed
+from workloads import (
+    FAMILIES,
+    HARD_CASES,
+    NUISANCES,
+    hard_tree,
+    lti_tree,
+    undirected,
+    with_nuisance,
+)
+
+from sktree import ChowLiuSpectralTree, DirectedLTITree
+
+N_TREES, N_RUNS = 30, 200
+NULLS = {
+    "white": lambda W, rng: W,
+    "random walk": lambda W, rng: W.cumsum(axis=0),
+    "band-passed": lambda W, rng: with_nuisance(W, "bandpass", rng),
+    "heavy tails": lambda W, rng: rng.standard_t(2.5, W.shape),
+    "held for 5": lambda W, rng: W.repeat(5, axis=0)[: len(W)],
+    "rare events": lambda W, rng: (W > 2.3) * rng.exponential(size=W.shape),
+    "shared volatility": lambda W, rng: (
+        W * np.exp(signal.lfilter([0.15], [1, -0.99], rng.normal(size=len(W))))[:, None]
+    ),
+    "padded tail": lambda W, rng: (W + 5) * (np.arange(len(W)) < 1600)[:, None],
+    "long season": lambda W, rng: (
+        W + 3 * np.sin(np.arange(len(W))[:, None] / 58 + 6 * rng.random(8))
+    ),
+}
+SETTINGS = {
+    "defaults": {},
+    "M = 64": {"segment_length": 64},
+    "Welch": {"window": "cosine", "overlap": 0.75},
+    "8% gaps": {},
+    "band": {"band": (0.05, 0.2)},
+    "confounder": {"confounders": [0]},
+}
+
+
+def exact(estimator, case, family):
+    hits = 0
+    for seed in range(N_TREES):
+        X, truth = hard_tree(case, seed) if case in HARD_CASES else lti_tree(family, 20, 4096, seed)
+        X = with_nuisance(X, case, seed) if case in NUISANCES else X
+        hits += undirected(estimator.fit(X).edges_) == undirected(truth)
+    return hits
+
+
+def false_links(null, setting):
+    warnings.filterwarnings("ignore", "Every channel is constant")
+    hits = 0
+    for seed in range(N_RUNS):
+        rng = np.random.default_rng(seed)
+        X = NULLS[null](rng.standard_normal((2000, 8)), rng)
+        if setting == "8% gaps":
+            X[rng.random(X.shape) < 0.08] = np.nan
+        if setting == "confounder":
+            X[:, 1:] += X[:, :1] * rng.uniform(1, 5, 7)
+        hits += len(ChowLiuSpectralTree(alpha=0.05, **SETTINGS[setting]).fit(X).edges_) > 0
+    return 100 * hits / N_RUNS
+
+
+def at_2000_samples(family):
+    forests, directions, confidence = 0, 0, []
+    for seed in range(N_TREES):
+        (A, a), (B, b) = (lti_tree(family, 6, 2000, s) for s in (seed, seed + N_TREES))
+        truth = undirected(a) | undirected(np.array(list(b)) + 6)
+        forests += undirected(ChowLiuSpectralTree(alpha=0.05).fit(np.c_[A, B]).edges_) == truth
+        X, truth = lti_tree(family, 20, 2000, seed)
+        tree = DirectedLTITree().fit(X)
+        directions += set(map(tuple, tree.edges_.tolist())) == truth
+        confidence += list(tree.edge_table()["direction_confidence"])
+    return forests, directions, f"{np.mean(np.array(confidence) > 0.95):.1%}"
+
+
+if __name__ == "__main__":
+    run = Parallel(-1)
+    header(
+        f"exact of {N_TREES}",
+        "spectral, fir",
+        "directed, fir",
+        "spectral, lowpass",
+        "directed, lowpass",
+    )
+    for case in (*NUISANCES, *HARD_CASES):
+        families = ("fir", "lowpass") if case in NUISANCES else (None,)
+        row(
+            case,
+            *run(
+                delayed(exact)(Tree(), case, f)
+                for f in families
+                for Tree in (ChowLiuSpectralTree, DirectedLTITree)
+            ),
+        )
+    header("% of runs with an edge", *SETTINGS)
+    for null in NULLS:
+        row(null, *run(delayed(false_links)(null, setting) for setting in SETTINGS))
+    header("family", "exact forests", "exact in every direction", "confidence over 0.95")
+    for family, found in zip(FAMILIES, run(map(delayed(at_2000_samples), FAMILIES)), strict=True):
+        row(family, *found)

@@ -1,0 +1,48 @@
+"""Whole fits beside expert NumPy, other libraries and the BLAS limit.
+
+Needs the `benchmark` extra, unless run with --no-libraries.
+"""
+
+import sys
+
+from baselines import mne_rates, nitime_rates, numpy_rates, scipy_rates, spanning_tree
+from measure import blas_limit, header, megabytes, row, seconds
+from scipy.stats import gmean
+from workloads import SPEED_SHAPES, lti_tree
+
+from sktree import ChowLiuSpectralTree
+
+LIBRARIES = {"mne-connectivity": mne_rates, "nitime": nitime_rates, "SciPy": scipy_rates}
+MOST_CHANNELS = 200  # beyond which the libraries take many minutes or gigabytes
+
+
+def compare(n_samples, n_channels, M, libraries):
+    X, _ = lti_tree("fir", n_channels, n_samples, seed=0)
+    methods = {
+        "sktree": lambda: ChowLiuSpectralTree(M, robust=False).fit(X),
+        "sktree, defaults": lambda: ChowLiuSpectralTree().fit(X),
+        "NumPy": lambda: spanning_tree(numpy_rates(X, M)),
+    }
+    for name, rates in libraries.items():
+        if n_channels <= MOST_CHANNELS:
+            methods[name] = lambda rates=rates: spanning_tree(rates(X, M))
+    times = {name: 1e3 * seconds(method) for name, method in methods.items()}
+    times["BLAS limit"] = 1e3 * blas_limit(n_samples, n_channels)
+    return times, {name: megabytes(method) for name, method in methods.items()}
+
+
+if __name__ == "__main__":
+    libraries = {} if "--no-libraries" in sys.argv else LIBRARIES
+    results = [compare(*shape, libraries) for shape in SPEED_SHAPES]
+    for title, tables in zip(("ms", "MB"), zip(*results, strict=True), strict=True):
+        header(f"N × p, M ({title})", *tables[0])
+        for (n, p, M), table in zip(SPEED_SHAPES, tables, strict=True):
+            row(f"{n:,} × {p:,}, {M}", *[table.get(name, "") for name in tables[0]])
+
+    times = [table for table, _ in results[1:]]
+    print("\nGeometric means above the smallest shape, relative to sktree's time:")
+    for name in ("sktree, defaults", "NumPy"):
+        print(f"  {name}: {gmean([t[name] / t['sktree'] for t in times]):.2f}")
+    if libraries:
+        ratios = [min(t[name] for name in libraries) / t["sktree"] for t in times if "SciPy" in t]
+        print(f"  the fastest library: {gmean(ratios):.1f}")
