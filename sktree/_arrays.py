@@ -72,6 +72,11 @@ def take(array: Array, index: Ints, axis: int) -> Array:
     return np.take(array, index, axis=axis)
 
 
+def batch(array: Array, size: int) -> int:
+    """Scale up a number of values that suits a CPU's cache, if the array is on a device."""
+    return 64 * size if on_device(array) else size
+
+
 def slices(total: int, most: int) -> list[slice]:
     """Cut `range(total)` into the fewest slices of at most `most`, as even as can be."""
     count = -(-total // max(1, most))

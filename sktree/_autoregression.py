@@ -77,19 +77,19 @@ class Track:
         if self.gaps is None or self.lost is None or self.guessed is None:
             return result
         unknown = extend(self.lost, order)
-        if len(self.gaps):
-            ignored = unknown | self.room()
-            if level is None:
-                level = quantiles(result, ~ignored, lambda count: [count // 2])[0][:, 0]
+        ignored = unknown | self.room()
+        if level is None:
+            level = quantiles(result[:, ::7], ~ignored[:, ::7], lambda n: [n // 2])[0][:, 0]
+        if len(self.gaps) > len(self.guessed):
             result -= level[:, None]
             np.copyto(result, 0, where=ignored)
             gradient = convolve(result, filters, backwards=True)
             self.x.reshape(-1)[self.gaps] += corrections(gradient, self.gaps, filters)
             self._backcast(filters)
             result = convolve(self.x, filters)
-            # What comes of a mere guess says nothing, but is too little to cost a segment.
-            after = self.guessed[:, None] + np.arange(order + 1)
-            result.reshape(-1)[after] = level[self.guessed // result.shape[1], None]
+        # What comes of a mere guess says nothing, but is too little to cost a segment.
+        after = self.guessed[:, None] + np.arange(order + 1)
+        result.reshape(-1)[after] = level[self.guessed // result.shape[1], None]
         np.copyto(result, np.nan, where=unknown)
         return result
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ._arrays import Array, Bools, Floats, Ints, beside, is_dask, namespace, slices, spread, to_host
 from ._autoregression import MAX_ORDER, Track, Whitening, fit_filters, quantiles, shorten
-from ._confounders import fit_taps, subtract
+from ._confounders import fit_taps, lags_left, subtract
 from ._gaps import extend, long_gaps
 from ._recording import BLOCK, Recording
 from ._runs import Runs
@@ -189,21 +189,27 @@ def _learn(excerpt: Recording, whitening: Whitening, shared: Floats | None) -> d
     length = runs.before + runs.length + runs.after
     x = to_host(conditioning._centered(own.values, runs.trial, length))
     complete = not (runs.before.any() or runs.after.any())
-    learned = _fit(conditioning._track(x, length, own.gappy), whitening, shared, complete)
+    learned, white = _fit(conditioning._track(x, length, own.gappy), whitening, shared, complete)
+    if own.n_confounders == 0:
+        return learned
     # The confounders' taps improve with the filters, and the filters with them.
-    for _ in range(3 if own.n_confounders else 0):
-        taps = fit_taps(
-            Track.lay_out(x, length), own.n_confounders, learned["filters"], learned.get("taps")
-        )
+    taps = np.zeros((x.shape[1], own.n_confounders, MAX_ORDER + 1))
+    for _ in range(4):
+        if not (n_lags := lags_left(white, own.n_confounders)).any():
+            break
+        taps = fit_taps(Track.lay_out(x, length), learned["filters"], taps, n_lags)
         track = replace(conditioning, taps=taps)._track(x, length, gappy=True)
-        learned = _fit(track, whitening, shared, complete) | {"taps": taps}
-    return learned
+        learned, white = _fit(track, whitening, shared, complete)
+    return learned | {"taps": taps}
 
 
 def _fit(
     track: Track, whitening: Whitening, shared: Floats | None, complete: bool
-) -> dict[str, Floats]:
-    """Fit whitening and clipping to a track, which is the `complete` recording or an excerpt."""
+) -> tuple[dict[str, Floats], Floats]:
+    """Fit whitening and clipping to a track, which is the `complete` recording or an excerpt.
+
+    Also returns the conditioned rows.
+    """
     room = track.room()
     # Only samples that differ from the one before set the clipping bounds, so that a channel of
     # rare events keeps them.
@@ -235,7 +241,7 @@ def _fit(
     deviation = np.sqrt(np.maximum(power - level**2, 1e-24 * power))
     gain = 1 / np.where(deviation > 0, deviation, 1)[:, None]
     scaled = {"filters": filters * gain, "bounds": bounds * gain, "level": level * gain[:, 0]}
-    return scaled | {"n_seen": n_seen}
+    return scaled | {"n_seen": n_seen}, white - level[:, None]
 
 
 def _taper(holes: Bools, ramp: int) -> Floats:

@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ._arrays import Floats
-from ._autoregression import MAX_ORDER, Track, convolve, shorten
+from ._arrays import Floats, Ints
+from ._autoregression import MAX_ORDER, Track, shorten
 from ._tones import without_tones
 
 _LEAD = 4  # samples by which a channel may be ahead of a confounder
@@ -18,24 +18,35 @@ _LEAD = 4  # samples by which a channel may be ahead of a confounder
 _LAGS = np.array(sorted(range(-_LEAD, MAX_ORDER - _LEAD + 1), key=lambda k: abs(k - 0.25)))
 
 
-def fit_taps(track: Track, n_confounders: int, filters: Floats, taps: Floats | None) -> Floats:
-    """Regress each channel on lags of the confounders, which are the track's last rows.
+def lags_left(white: Floats, n_confounders: int) -> Ints:
+    """Count the lags needed to reach all that is left of the confounders in each whitened row."""
+    white = np.nan_to_num(white)
+    channels = white[:-n_confounders]
+    design = _lagged(white[-n_confounders:])
+    size = np.outer(np.vecdot(channels, channels), np.vecdot(design, design))
+    clear = (channels @ design.T) ** 2 * white.shape[1] > 4.5**2 * size
+    return (clear * (1 + np.arange(len(design)) // n_confounders)).max(axis=1)
+
+
+def fit_taps(track: Track, filters: Floats, taps: Floats, n_lags: Ints) -> Floats:
+    """Regress channels on lags of the confounders, which are the track's last rows.
 
     Both sides pass through the channel's own filter, which should whiten what the regression
     leaves. Rows that the earlier `taps` fit badly count less, and BIC picks the number of lags.
-    Returns shape (n_rows, n_confounders, MAX_ORDER + 1).
+    A channel that needs no more lags keeps its taps, of shape (n_confounders, MAX_ORDER + 1).
     """
-    room, q = track.room(), n_confounders
+    room, q = track.room(), taps.shape[1]
     x = np.where(room, np.nan, track.x)
-    design = np.concatenate([np.roll(x[-q:], lag, axis=1) for lag in _LAGS])
+    design = _lagged(x[-q:])
     known = np.logical_and.accumulate(~np.isnan(design))[q - 1 :: q]
-    result = np.zeros((len(x), q, MAX_ORDER + 1))
-    for channel in range(len(x) - q):
-        counts = np.sum(known & ~np.isnan(x[channel]), axis=1)
-        enough = (counts >= 10 * q * np.arange(1, len(_LAGS) + 1)) & (counts >= 0.6 * counts[0])
+    result = taps.copy()
+    for channel in np.flatnonzero(n_lags):
+        used = np.flatnonzero(taps[channel].any(axis=0)[_LAGS + _LEAD]).max(initial=0) + 1
+        counts = np.sum(known[: max(n_lags[channel] + 2, used)] & ~np.isnan(x[channel]), axis=1)
+        enough = (counts >= 10 * q * np.arange(1, len(counts) + 1)) & (counts >= 0.6 * counts[0])
         if not enough.any():
             continue
-        lags = _LAGS[enough] + _LEAD
+        lags = _LAGS[: enough.sum()] + _LEAD
         rows = np.concatenate([x[channel, None], design[: len(lags) * q]])
         rows[:, np.isnan(rows).any(axis=0)] = np.nan
         rows[:, room] = 0
@@ -46,9 +57,13 @@ def fit_taps(track: Track, n_confounders: int, filters: Floats, taps: Floats | N
         if not white[0].any():
             continue
         white = without_tones(white)  # or the taps would cancel the channel's own hum
-        earlier = (result if taps is None else taps)[channel][:, lags].T.ravel()
+        earlier = taps[channel][:, lags].T.ravel()
         result[channel][:, lags] = _regress(white[0], white[1:], earlier, q).reshape(-1, q).T
     return result
+
+
+def _lagged(confounders: Floats) -> Floats:
+    return np.concatenate([np.roll(confounders, lag, axis=1) for lag in _LAGS])
 
 
 def _regress(target: Floats, design: Floats, earlier: Floats, group: int) -> Floats:
@@ -80,8 +95,13 @@ def subtract(track: Track, taps: Floats) -> None:
     room = track.room()
     for confounder, filters in zip(track.x[-taps.shape[1] :], taps.swapaxes(0, 1), strict=True):
         unknown = np.isnan(confounder) | room
-        known = np.tile(np.where(unknown, 0, confounder), (len(filters), 1))
-        effect = convolve(known, filters)
-        effect[convolve(np.tile(1.0 * unknown, (len(filters), 1)), abs(filters)) > 0] = np.nan
-        track.x[:, :-_LEAD] -= effect[:, _LEAD:]
+        known = np.where(unknown, 0, confounder)
+        used = np.flatnonzero(filters.any(axis=0))
+        lagged, doubt = (
+            np.array([np.roll(row, lag - _LEAD) for lag in used]).reshape(len(used), len(row))
+            for row in (known, unknown)
+        )
+        track.x -= filters[:, used] @ lagged
+        times = np.flatnonzero(doubt.any(axis=0))
+        track.x[:, times] += np.where(abs(filters[:, used]) @ doubt[:, times] > 0, np.nan, 0)
     track.x[:, room] = 0

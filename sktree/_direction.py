@@ -7,12 +7,11 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 from scipy.special import expit
 
 from ._arborescence import arborescence
 from ._arrays import Floats, Ints
-from ._edges import coherency, responses
+from ._edges import coherency, correlations, responses
 from ._evidence import Evidence, Regressions, evidence, regress
 from ._lagged import Lags, over_grams
 from ._plan import Plan
@@ -143,13 +142,10 @@ def fit_predictors(
 
 def _locate(sums: Sums, plan: Plan, max_lag: int) -> tuple[Ints, Ints]:
     """Return each arc's strongest lag and the span of its clear lags, or 0 where none is clear."""
-    spectrum = np.zeros((plan.length, len(sums.count)), dtype=complex)
-    spectrum[plan.bins] = coherency(sums)
     lags = np.arange(min(max_lag + 1, max(plan.length // 2, 1)))
-    signed = np.stack([lags, -lags])
-    shift = np.exp(1j * np.pi * signed / plan.length)[..., None]
-    size = abs((fft.ifft(spectrum, axis=0)[signed] * shift).real)
-    size = np.concatenate(size * np.sqrt(2 * plan.length * plan.independent(sums.count)), axis=1)
+    found = correlations(coherency(sums), plan)[1]
+    size = abs(found) * np.sqrt(plan.length * plan.independent(sums.count) / 2)
+    size = np.c_[size[lags], size[-lags]]
     clear = size > np.maximum(6, size.max(axis=0) / 10)
     peak = size.argmax(axis=0) * clear.any(axis=0)
     first, last = clear.argmax(axis=0), (clear * lags[:, None]).max(axis=0)

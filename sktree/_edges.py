@@ -23,6 +23,22 @@ def coherency(sums: Sums) -> Floats:
     return (sums.real + 1j * sums.imag) / np.where(size > 0, size, 1)
 
 
+def correlations(spectra: Floats, plan: Plan, finer: int = 1) -> tuple[Floats, Floats]:
+    """Return the lags within half a segment, `finer` to a sample, and each edge's correlation."""
+    n_lags = finer * plan.length
+    lags = fft.fftfreq(n_lags, 1 / plan.length)
+    padded = np.zeros((n_lags, spectra.shape[1]), dtype=complex)
+    padded[plan.bins] = spectra
+    shift = np.exp(1j * np.pi * lags / plan.length)[:, None]
+    return lags, 2 * finer * (fft.ifft(padded, axis=0) * shift).real
+
+
+def strongest_lags(sums: Sums, plan: Plan) -> Ints:
+    """Return the whole lag at which each conditioned pair correlates most."""
+    lags, found = correlations(coherency(sums), plan)
+    return np.rint(lags[abs(found).argmax(axis=0)]).astype(np.intp)
+
+
 def responses(polynomials: Floats, plan: Plan) -> Floats:
     """Evaluate each channel's conditioning filter, shape (n_frequencies, n_channels)."""
     lags = np.arange(polynomials.shape[1])
@@ -40,14 +56,10 @@ def delays(coherency: Floats, count: Floats, plan: Plan) -> tuple[Floats, Floats
     weight = -np.log1p(-coherence)
     terms = weight * np.exp(1j * np.angle(coherency))
 
-    n_grid = 8 * plan.length
-    grid = fft.fftfreq(n_grid, 1 / plan.length)
-    shift = np.exp(1j * np.pi * grid / plan.length)[:, None]
     delay = np.zeros(coherency.shape[1])
-    for some in slices(len(delay), BLOCK // n_grid):
-        spectrum = np.zeros((n_grid, some.stop - some.start), dtype=complex)
-        spectrum[plan.bins] = terms[:, some]
-        delay[some] = grid[abs((fft.ifft(spectrum, axis=0) * shift).real).argmax(axis=0)]
+    for some in slices(len(delay), BLOCK // (8 * plan.length)):
+        lags, found = correlations(terms[:, some], plan, finer=8)
+        delay[some] = lags[abs(found).argmax(axis=0)]
     for _ in range(3):  # Newton's method
         turned = terms * np.exp(1j * omega * delay)
         curvature = (omega**2 * turned.real).sum(axis=0)

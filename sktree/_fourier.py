@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from scipy import fft
 
-from ._arrays import Array, Floats, beside, namespace, ranges, slices, take, to_host
+from ._arrays import Array, Floats, batch, beside, namespace, ranges, slices, take, to_host
 from ._plan import Plan
 from ._recording import BLOCK, CHUNK, Recording
 from ._workers import Workers
@@ -57,7 +57,7 @@ def n_segments(recording: Recording, plan: Plan) -> int:
 def blocks(recording: Recording, plan: Plan, least: int = 1) -> Iterator[Coefficients]:
     """Yield the coefficients of a few segments at a time, `least` or more where memory allows."""
     width = plan.length * len(recording.columns)
-    most = max(BLOCK // width, min(least, CHUNK // width))
+    most = max(batch(recording.values, BLOCK) // width, min(least, CHUNK // width))
     for runs in recording.runs.split(most, plan.length, plan.step):
         yield coefficients(recording.during(runs), plan)
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, Floats, Ints, beside, namespace, slices, take, to_host
+from ._arrays import Array, Floats, Ints, batch, beside, namespace, slices, take, to_host
 from ._fourier import Coefficients
 from ._plan import Plan
 
@@ -90,7 +90,12 @@ def tile_sums(left: Coefficients, right: Coefficients | None = None, unit: bool 
     xp = namespace(left.parts)
     a, b = left.parts[:, 0, ...], left.parts[:, 1, ...]
     if right is None:
-        real, imag = _packed_products(left.parts), None
+        real, imag = (
+            xp.empty((a.shape[0], a.shape[2], a.shape[2]), dtype=a.dtype, device=a.device),
+            None,
+        )
+        for some, product in _packed_products(left.parts):
+            real[some, ...] = product
     else:
         # A complex product from three real ones, not four.
         c, d = right.parts[:, 0, ...], right.parts[:, 1, ...]
@@ -111,22 +116,34 @@ def tile_sums(left: Coefficients, right: Coefficients | None = None, unit: bool 
     return Sums(real, imag, power[:, :, None], against[:, None, :], a.shape[1])
 
 
-def _packed_products(parts: Array) -> Array:
-    """Return real + imag of a Hermitian product, which takes one real product in place of four."""
+def add_tile_sums(total: Sums, found: Coefficients) -> Sums:
+    """Add `tile_sums(found)` to a total, in place and without a second array of its size."""
+    if found.present is not None:
+        return total + tile_sums(found)
+    xp, packed = namespace(found.parts), total.real
+    power = xp.empty_like(found.parts[:, 0, 0, :])
+    for some, product in _packed_products(found.parts):
+        packed[some, ...] += product
+        power[some, :] = xp.linalg.diagonal(product)
+    left, right = total.left + power[:, :, None], total.right + power[:, None, :]
+    return Sums(packed, None, left, right, total.count + found.parts.shape[2])
+
+
+def _packed_products(parts: Array) -> Iterator[tuple[slice, Array]]:
+    """Yield real + imag of a Hermitian product, which takes one real product in place of four."""
     xp = namespace(parts)
     n_frequencies, _, n_segments, n_channels = parts.shape
-    stacked = (-1, 2 * n_segments, n_channels)
-    if xp is not np:
-        a, b = parts[:, 0, ...], parts[:, 1, ...]
-        return xp.reshape(parts, stacked).mT @ xp.concat([a + b, b - a], axis=1)
-    # The same, through a buffer that stays in cache.
-    result = np.empty((n_frequencies, n_channels, n_channels), dtype=parts.dtype)
-    for some in slices(n_frequencies, 2 * _CACHED // parts[0].size):
-        a, b, turned = parts[some, 0], parts[some, 1], np.empty(parts[some].shape, parts.dtype)
-        np.add(a, b, out=turned[:, 0])
-        np.subtract(b, a, out=turned[:, 1])
-        np.matmul(parts[some].reshape(stacked).mT, turned.reshape(stacked), out=result[some])
-    return result
+    size = max(2 * n_segments, n_channels) * n_channels
+    for some in slices(n_frequencies, batch(parts, 2 * _CACHED) // size):
+        stacked = xp.reshape(parts[some, ...], (-1, 2 * n_segments, n_channels))
+        a, b, turned = (
+            stacked[:, :n_segments, :],
+            stacked[:, n_segments:, :],
+            xp.asarray(stacked, copy=True),
+        )
+        turned[:, :n_segments, :] += b
+        turned[:, n_segments:, :] -= a
+        yield some, stacked.mT @ turned
 
 
 def pair_sums(found: Coefficients, pairs: Ints, unit: bool = False) -> Sums:
@@ -142,7 +159,9 @@ def pair_sums(found: Coefficients, pairs: Ints, unit: bool = False) -> Sums:
         return np.einsum("...le,...le->...e", x, y) if xp is np else xp.sum(x * y, axis=-2)
 
     sums = np.ones((4, n_frequencies, len(pairs)))
-    for some in slices(n_frequencies, 4 * _CACHED // (n_segments * len(pairs) + 1)):
+    for some in slices(
+        n_frequencies, batch(found.parts, 4 * _CACHED) // (n_segments * len(pairs) + 1)
+    ):
         left, right = (take(found.parts[some, ...], side, axis=3) for side in pairs.T)
         left, right = (xp.astype(side, xp.float64, copy=False) for side in (left, right))
         if shared is not None:
@@ -172,7 +191,7 @@ def normalize(found: Coefficients, power: Array | None = None) -> Coefficients:
 
 def raw_rates(sums: Sums, plan: Plan) -> Array:
     """Return the rates of equation 11."""
-    groups = frequency_groups(sums.real.shape[0], int(np.prod(sums.real.shape[1:])))
+    groups = _frequency_groups(sums.real, int(np.prod(sums.real.shape[1:])))
     return _integrate((sums.at(group) for group in groups), plan)[0]
 
 
@@ -183,9 +202,11 @@ def tile_rates(left: Coefficients, right: Coefficients | None, plan: Plan) -> tu
     """
     xp = namespace(left.parts)
     n_pairs = left.parts.shape[3] * (right or left).parts.shape[3]
+    # With few segments, one frequency is so brief that threads would queue for the interpreter.
+    least = min(-(-64 // left.parts.shape[2]), 8)
     sums = (
         tile_sums(left.select(group), right and right.select(group), unit=True)
-        for group in frequency_groups(left.parts.shape[0], n_pairs)
+        for group in _frequency_groups(left.parts, n_pairs, least)
     )
     raw, count, precise = _integrate(sums, plan, diagonal=right is None)
     if precise:
@@ -216,9 +237,9 @@ def ranked(raw: Array, count: Any, plan: Plan, total: int | None) -> Array:
     return raw - xp.reshape(xp.take(beside(raw, cost), index), count.shape)
 
 
-def frequency_groups(n_frequencies: int, n_pairs: int) -> list[slice]:
+def _frequency_groups(array: Array, n_pairs: int, least: int = 1) -> list[slice]:
     """Group frequencies so that each group's sums fit in cache. Only the last is shorter."""
-    size = max(1, _CACHED // max(n_pairs, 1))
+    n_frequencies, size = array.shape[0], max(least, batch(array, _CACHED) // max(n_pairs, 1))
     return [slice(k, min(k + size, n_frequencies)) for k in range(0, n_frequencies, size)]
 
 
@@ -240,7 +261,9 @@ def _integrate(
         else:
             product[: factor.shape[0], ...] *= factor
         depth += 1
-        if depth == (4 if single else 16) or left == 0:
+        if depth == (most := 4 if single else 16) or left == 0:
+            while 2 * depth <= most and (half := product.shape[0] // 2) * 2 == product.shape[0]:
+                product, depth = product[:half, ...] * product[half:, ...], 2 * depth
             if single and diagonal:
                 product += xp.eye(product.shape[1], dtype=xp.float32, device=product.device)
             precise = precise and not (single and xp.min(product) < 1e-4)

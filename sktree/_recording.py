@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._arrays import Array, Floats, Ints, is_dask, ranges, take
+from ._arrays import Array, Floats, Ints, batch, is_dask, ranges, take
 from ._runs import Runs
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class Recording:
         """
         width = step * len(self.columns)
         share = max(-(-int(self.runs.count(size, step).sum()) // 8), BLOCK // width, least)
-        most = max(min(share, CHUNK // width), 1)
+        most = max(min(share, batch(self.values, CHUNK) // width), 1)
         return [self.during(runs) for runs in self.runs.split(most, size, step)]
 
     def extract(self) -> Recording:

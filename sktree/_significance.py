@@ -14,7 +14,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, special
 
 from ._arrays import Floats, Ints, to_host
+from ._edges import strongest_lags
 from ._plan import Plan
+from ._rates import Sums
 from ._recording import CHUNK, Recording
 from ._tiles import over_pairs
 from ._tones import without_tones
@@ -26,6 +28,7 @@ _OBVIOUS = 1e-8
 
 def p_values(
     gaussian: Floats,
+    sums: Sums,
     recording: Recording,
     plan: Plan,
     pairs: Ints,
@@ -33,21 +36,50 @@ def p_values(
     workers: Workers,
 ) -> Floats:
     """Add the sign-flip test to Gaussian p-values. Both are corrected for `n_tests`."""
-    flipped = np.zeros(len(pairs))
-    doubtful = np.flatnonzero(gaussian < 1)
-    excerpt = recording.during(recording.runs.excerpt(max(_EXCERPT, 16 * plan.length), 4))
-    for view in (excerpt, recording)[: 1 + (excerpt.runs.n_rows < recording.runs.n_rows)]:
-        flipped[doubtful] = n_tests * _flip_test(view, plan, pairs[doubtful], n_tests, workers)
-        doubtful = doubtful[flipped[doubtful] > _OBVIOUS]
+    flipped = np.where(gaussian < 1, 1.0, 0.0)
+    if plan.bands is None and not plan.lagged:
+        # Most edges are obvious from one lag of an excerpt, which costs far less.
+        open_ = np.flatnonzero(flipped)
+        excerpt = recording.during(recording.runs.excerpt(max(_EXCERPT, 4 * plan.length), 4))
+        lags = strongest_lags(sums.keep(open_), plan)
+        function = partial(_one_lag, lags=lags, n_blocks=_n_blocks(excerpt, n_tests))
+        found = over_pairs(
+            function,
+            excerpt,
+            pairs[open_],
+            workers,
+            "Significance",
+            chunks=lambda view: [view],
+            most=64,
+        )
+        flipped[open_] = n_tests * plan.length * np.concatenate([[], *found])
+    doubtful = flipped > _OBVIOUS
+    flipped[doubtful] = n_tests * _all_lags(recording, plan, pairs[doubtful], n_tests, workers)
     return np.minimum(np.maximum(gaussian, flipped), 1)
 
 
-def _flip_test(
+def _n_blocks(recording: Recording, n_tests: float) -> int:
+    """Long blocks outlast held values, but it takes many to reach a small p-value."""
+    n_rows = recording.runs.n_rows
+    return min(n_rows, 128, max(n_rows // 32, 32 + int(4 * np.log(n_tests))))
+
+
+def _one_lag(view: Recording, pairs: Ints, some: slice, lags: Ints, n_blocks: int) -> Floats:
+    """Bound the chance that random signs on the blocks give each pair's correlation (Hoeffding)."""
+    reach = int(abs(lags[some]).max())
+    samples = np.pad(to_host(view.samples()).T, ((0, 0), (reach, reach)))
+    if view.gappy:
+        np.nan_to_num(samples, copy=False)
+    shifted = sliding_window_view(samples, view.runs.n_rows // n_blocks * n_blocks, axis=1)
+    x, y = shifted[pairs[:, 0], reach], shifted[pairs[:, 1], reach + lags[some]]
+    terms = np.vecdot(x.reshape(len(x), n_blocks, -1), y.reshape(len(y), n_blocks, -1))
+    return 2 * np.exp(-(terms.sum(axis=1) ** 2) / (2 * np.vecdot(terms, terms) + 1e-300))
+
+
+def _all_lags(
     recording: Recording, plan: Plan, pairs: Ints, n_tests: float, workers: Workers
 ) -> Floats:
-    n_rows = recording.runs.n_rows
-    # Long blocks outlast held values, but it takes many to reach a small p-value.
-    n_blocks = min(n_rows, 128, max(n_rows // 32, 32 + int(4 * np.log(n_tests))))
+    n_blocks = _n_blocks(recording, n_tests)
     found = over_pairs(
         partial(_block_correlations, n_blocks=n_blocks, reach=plan.length - 1),
         recording,

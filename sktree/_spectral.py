@@ -57,7 +57,7 @@ class SpectralTree:
     def p_values(self, pairs: Ints, sums: Sums) -> Callable[[Workers], Floats]:
         """Return the work that gives their p-values for any channels. It holds only the samples."""
         gaussian = self.gaussian_p_values(sums)
-        return partial(p_values, gaussian, self.recording, self.plan, pairs, self.n_tests)
+        return partial(p_values, gaussian, sums, self.recording, self.plan, pairs, self.n_tests)
 
     def contenders(self, per_node: int) -> Ints:
         """Return the tree's pairs, and those that chance could have put in it."""

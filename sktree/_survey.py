@@ -8,7 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, Bools, Floats, Ints, beside, namespace, ranges, stretches, take, to_host
+from ._arrays import (
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    batch,
+    beside,
+    namespace,
+    ranges,
+    stretches,
+    take,
+    to_host,
+)
 from ._checks import warn
 from ._gaps import SHORT_GAP
 from ._input import Source
@@ -146,7 +158,7 @@ def _read(recording: Recording, workers: Workers) -> list[_Piece]:
 def _survey_chunk(chunk: Recording, starts: Ints, early: Ints) -> list[_Piece]:
     values, runs = chunk.samples(), chunk.runs
     pieces, end = [], 0
-    size = max(2 * BLOCK // values.shape[1], 64)
+    size = max(batch(values, 2 * BLOCK) // values.shape[1], 64)
     for start, skip, trial, length in np.c_[starts, early, runs.trial, runs.length].tolist():
         begin, end = end, end + length
         for row in range(begin + skip, end, size):

@@ -15,10 +15,20 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._arrays import Array, Floats, Ints, is_dask, namespace, on_device, slices, to_host
+from ._arrays import Array, Floats, Ints, batch, is_dask, namespace, on_device, slices, to_host
 from ._fourier import Coefficients, blocks, coefficients, n_segments
 from ._plan import Plan
-from ._rates import Sums, normalize, pair_sums, powers, ranked, raw_rates, tile_rates, tile_sums
+from ._rates import (
+    Sums,
+    add_tile_sums,
+    normalize,
+    pair_sums,
+    powers,
+    ranked,
+    raw_rates,
+    tile_rates,
+    tile_sums,
+)
 from ._recording import BLOCK, CHUNK, Recording
 from ._workers import Workers
 
@@ -150,7 +160,7 @@ class Held(_Route):
     def pairs(self, pairs: Ints) -> Sums:
         """Return the sums of a list of pairs, once the tiles are done."""
         size = 2 * self._all.parts.shape[2] * self.recording.n_channels
-        groups = slices(len(self.plan.bins), 2 * BLOCK // size)
+        groups = slices(len(self.plan.bins), batch(self._all.parts, 2 * BLOCK) // size)
         jobs = [partial(pair_sums, self._all.select(group), pairs, True) for group in groups]
         found = list(self.workers.run(jobs, "Edges"))
         real, imag, left, right = (
@@ -177,8 +187,7 @@ class Held(_Route):
             if present is not None:
                 present[:, panel] = xp.astype(found.mask(), dtype)
 
-        size = CHUNK if on_device(parts) else BLOCK
-        panels = slices(shape[3], max(16, size // (shape[2] * plan.length)))
+        panels = slices(shape[3], max(16, batch(parts, BLOCK) // (shape[2] * plan.length)))
         list(self.workers.run([partial(fill, panel) for panel in panels], "Transform"))
         self._all = Coefficients(
             parts, None if present is None or xp.all(present == 1) else present
@@ -195,16 +204,12 @@ def _stream_width(plan: Plan) -> int:
 
 
 def _chunk_tile_sums(chunk: Recording, plan: Plan, split: int | None) -> Sums:
-    def sums(found: Coefficients) -> Sums:
-        if split is None:
-            return tile_sums(found)
-        return tile_sums(
-            found.select(channels=slice(split)), found.select(channels=slice(split, None))
-        )
-
-    return reduce(
-        operator.iadd, map(sums, blocks(chunk, plan, least=max(16, chunk.n_channels // 4)))
-    )
+    found = blocks(chunk, plan, least=max(16, chunk.n_channels // 6))
+    if split is None:
+        return reduce(add_tile_sums, found, tile_sums(next(found)))
+    sides = slice(split), slice(split, None)
+    sums = (tile_sums(*[block.select(channels=side) for side in sides]) for block in found)
+    return reduce(operator.iadd, sums)
 
 
 def _weights(sums: Sums, plan: Plan, total: int | None) -> Array:
