@@ -74,8 +74,16 @@ def choose(recording: Recording, choices: Choices, workers: Workers) -> Plan:
     """Pick a plan, from an excerpt of a few channels and their strongest partners."""
     if choices.count == 1 or recording.n_channels < 2:
         return replace(choices.plan, length=choices.lengths[0])
-    probes = spread(recording.n_channels, _PROBES)
-    subset, plans = _subset(recording, choices, probes, _EXCERPT, 4, workers)
+    subset, plans = _excerpt(recording, choices, _EXCERPT)
+    if recording.n_channels > _SUBSET:
+        # A random few would hold no edge.
+        probes, plan = (
+            spread(recording.n_channels, _PROBES),
+            plans[max(len(plans) - 4, len(plans) // 2)],
+        )
+        rates = _probe(subset, probes, np.arange(recording.n_channels), plan, workers)
+        subset = subset.select(np.union1d(probes, rates.argmax(axis=1)))
+    subset = hold(subset, workers)
     plan, fit = _search(subset, plans, workers)
     if choices.taper_overlap is not None and plan.length >= 8:
         taper = partial(replace, window="hann", overlap=choices.taper_overlap)
@@ -102,34 +110,31 @@ def reconsider(
     cut_off = cut_off[np.lexsort((label[cut_off], size[label[cut_off]]))]
     probes = cut_off[spread(len(cut_off), _SUBSET // 2)]
     n_rows = max(_EXCERPT, 2**22 // max(n_channels, _SUBSET), 8 * plan.length)
-    subset, plans = _subset(
-        recording, Choices(plan, [plan.length, *longer], None), probes, n_rows, 2, workers
-    )
+    subset, plans = _excerpt(recording, Choices(plan, [plan.length, *longer], None), n_rows)
+    slow = plans[-2:][0]
+    rates = _probe(subset, probes, label, slow, workers)
+    linked = rates.max(axis=1) > _CLEAR * slow.noise(n_segments(subset, slow))
+    if not linked.any():
+        return plan
+    subset = hold(subset.select(np.union1d(probes[linked], rates.argmax(axis=1)[linked])), workers)
     return _search(subset, plans, workers)[0]
 
 
-def _subset(
-    recording: Recording, choices: Choices, probes: Ints, n_rows: int, nth: int, workers: Workers
-) -> tuple[Recording, list[Plan]]:
-    """Return an excerpt that holds real edges, and the plans that it is long enough for.
-
-    Each probe brings its strongest partner under the `nth` longest of those plans.
-    """
+def _excerpt(recording: Recording, choices: Choices, n_rows: int) -> tuple[Recording, list[Plan]]:
+    """Return an excerpt, and the plans that it is long enough for."""
     runs = recording.runs.excerpt(max(n_rows, 8 * choices.lengths[0]), 4)
     excerpt = replace(recording, runs=runs, gains=None)
-    plans = [replace(choices.plan, length=n) for n in choices.lengths]
-    plans = plans[:1] + [p for p in plans[1:] if p.independent(n_segments(excerpt, p)) >= 3]
-    if recording.n_channels > _SUBSET:
-        coarse = plans[max(len(plans) - nth, min(4, len(plans) - 1))]
-        panels = slices(recording.n_channels, max(64, 2 * BLOCK // runs.n_rows))
-        jobs = [
-            partial(_against, excerpt.select(np.r_[probes, panel]), len(probes), coarse)
-            for panel in panels
-        ]
-        rates = np.concatenate(list(workers.run(jobs, "Probes")), axis=1)
-        rates[np.arange(len(probes)), probes] = -np.inf
-        excerpt = excerpt.select(np.union1d(probes, rates.argmax(axis=1)))
-    return hold(excerpt, workers), plans
+    first, *rest = (replace(choices.plan, length=n) for n in choices.lengths)
+    return excerpt, [first, *(p for p in rest if p.independent(n_segments(excerpt, p)) >= 3)]
+
+
+def _probe(excerpt: Recording, probes: Ints, group: Ints, plan: Plan, workers: Workers) -> Floats:
+    """Return the rates of the probes with all channels, or -inf within a probe's own group."""
+    panels = slices(excerpt.n_channels, max(64, 2 * BLOCK // excerpt.runs.n_rows))
+    views = [excerpt.select(np.r_[probes, panel]) for panel in panels]
+    jobs = [partial(_against, view, len(probes), plan) for view in views]
+    rates = np.concatenate(list(workers.run(jobs, "Probes")), axis=1)
+    return np.where(group[probes, None] == group, -np.inf, rates)
 
 
 def _against(view: Recording, n_probes: int, plan: Plan) -> Floats:

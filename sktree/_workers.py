@@ -13,6 +13,7 @@ from itertools import islice
 from threading import Lock
 from typing import Any, Self, TypeAlias
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ._arrays import optional
@@ -50,6 +51,9 @@ class Workers:
         self._bar = optional("tqdm.auto", "progress").tqdm if verbose else None
 
     def __enter__(self) -> Self:
+        # glibc keeps freed memory for reuse only up to twice the largest block it has freed.
+        # Without this untouched one, every block's arrays would be paged in anew: 50% slower.
+        np.empty(31 * 2**20, dtype=np.uint8)
         self._stack = ExitStack()
         allowed = self._stack.enter_context(single_threaded_blas())
         self._n_threads = self._n_jobs if self._n_jobs > 0 else max(1, allowed + 1 + self._n_jobs)
