@@ -28,7 +28,7 @@ def optional(module: str, extra: str) -> Any:
 
 def is_dask(array: Array) -> bool:
     """Tell whether the array is lazy."""
-    return hasattr(array, "__dask_graph__")
+    return type(array).__module__.startswith("dask")
 
 
 def on_device(array: Array) -> bool:

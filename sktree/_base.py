@@ -36,6 +36,8 @@ class Channels:
         Whether the labels are the user's own, and not just positions.
     nodes : Index
         The labels, less those of the confounders.
+    fs : float or None
+        The sampling rate that the index gave.
     columns, n_confounders, conditioning, gains
         As in the fitted `Recording`.
     """
@@ -43,6 +45,7 @@ class Channels:
     labels: pd.Index
     named: bool
     nodes: pd.Index
+    fs: float | None
     columns: Ints
     n_confounders: int
     conditioning: Conditioning
@@ -105,6 +108,7 @@ class BaseTree(BaseEstimator, ABC):
             source.labels,
             source.columns is not None,
             source.labels.delete(confounders),
+            source.fs,
             recording.columns,
             recording.n_confounders,
             recording.conditioning,
@@ -126,6 +130,12 @@ class BaseTree(BaseEstimator, ABC):
                         f"{then!r} stood. Pass the same columns in the same order."
                     )
         validate_data(self, header, reset=False, skip_check_array=True)
+        fs, n_rows = self._channels.fs, source.recording.runs.n_rows
+        if fs and source.fs and abs(source.fs / fs - 1) > 0.1 and n_rows >= 32:
+            raise ValueError(
+                f"X is sampled at {source.fs:g} Hz, but the data in fit were at {fs:g} Hz. "
+                "Bring it to that rate with resample."
+            )
         return source
 
 

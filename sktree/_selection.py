@@ -90,8 +90,9 @@ def choose(recording: Recording, choices: Choices, workers: Workers) -> Plan:
         if _needs_taper(fit, *_fit_all(subset, [taper(plan)], workers)):
             longer = [taper(other) for other in plans if other.length >= min(16, plan.length)]
             plan, _ = _search(subset, longer, workers)
-    # Noise grows with M / N and the loss of resolution falls with 1 / M, so M follows √N.
-    goal = plan.length * np.sqrt(2 * recording.runs.n_rows / subset.runs.n_rows)
+    # Noise grows with M / N and the loss of resolution falls with 1 / M, so M follows √N,
+    # until the loss is too small to be worth the time and memory.
+    goal = plan.length * min(np.sqrt(2 * recording.runs.n_rows / subset.runs.n_rows), 4)
     return replace(plan, length=max(n for n in choices.lengths if n <= goal))
 
 

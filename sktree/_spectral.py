@@ -72,7 +72,8 @@ class SpectralTree:
 
 def keep_if_small(recording: Recording, workers: Workers) -> Recording:
     """Condition a recording once and for all, if that takes little memory."""
-    small = recording.in_memory and recording.runs.n_rows * len(recording.columns) <= _HELD
+    most = _HELD if recording.in_memory else _HELD // 8
+    small = recording.runs.n_rows * len(recording.columns) <= most
     return hold(recording, workers) if small else recording
 
 

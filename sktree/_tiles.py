@@ -44,7 +44,8 @@ def route(recording: Recording, plan: Plan, debias: bool, workers: Workers) -> S
     if is_dask(values) or recording.n_channels <= min(2 * count, _stream_width(plan), _WIDTH):
         return Streamed(recording, plan, debias, workers)
     size = 2 * len(plan.bins) * count * recording.n_channels * (4 if recording.single else 8)
-    own = recording.runs.n_rows * recording.n_channels * 8
+    # Few segments stream badly, so they may take up to twice the room of the recording itself.
+    own = recording.runs.n_rows * recording.n_channels * 8 * (count <= 2 * _WIDTH)
     limit = max(_HELD_BYTES, 2 * own) if recording.in_memory else _HELD_FILE_BYTES
     return (Held if size <= limit else Streamed)(recording, plan, debias, workers)
 

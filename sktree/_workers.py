@@ -58,11 +58,11 @@ class Workers:
         allowed = self._stack.enter_context(single_threaded_blas())
         self._n_threads = self._n_jobs if self._n_jobs > 0 else max(1, allowed + 1 + self._n_jobs)
         self._pool = ThreadPoolExecutor(self._n_threads)
-        self._stack.callback(self._pool.shutdown, cancel_futures=True)
         return self
 
-    def __exit__(self, *error: object) -> None:
-        self._stack.close()
+    def __exit__(self, error: object, *_: object) -> None:
+        with self._stack:
+            self._pool.shutdown(wait=error is None, cancel_futures=True)
 
     def run(self, jobs: Sequence[Job], label: str) -> Iterator[Any]:
         """Yield the result of each job."""

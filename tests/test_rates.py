@@ -24,8 +24,8 @@ def test_rates_are_the_papers(M, L, p, extra):
 @pytest.mark.parametrize("M", [7, 8])
 def test_tiles_join_up(M, held_bytes, monkeypatch):
     monkeypatch.setattr(_tiles, "_HELD_BYTES", held_bytes)
-    monkeypatch.setattr(_tiles, "_WIDTH", 32)
-    X = LTITreeSimulator(150, random_state=0).sample(120)
+    monkeypatch.setattr(_tiles, "_WIDTH", 7)
+    X = LTITreeSimulator(50, random_state=0).sample(140)
     assert_allclose(rates(X, M), paper_rates(X, M), atol=1e-9, rtol=0)
 
 

@@ -164,3 +164,9 @@ def test_fs_comes_before_the_index(Tree, frame):
     timed = frame.set_axis(CLOCK)
     assert_frame_equal(Tree().fit(timed).edge_table(), Tree(fs=100).fit(frame).edge_table())
     assert_frame_equal(Tree(fs=7).fit(timed).edge_table(), Tree(fs=7).fit(frame).edge_table())
+
+
+def test_new_data_must_have_the_same_rate(Tree, frame):
+    timed = frame.set_axis(CLOCK)
+    with pytest.raises(ValueError, match="50 Hz, but the data in fit were at 100 Hz"):
+        Tree().fit(timed).score(timed[::2])
