@@ -49,9 +49,8 @@ for p in sizes:
     N, low, high = theory.sample_complexity(network, paper, delta, random_state=0)
     measured.append((N, low, high))
     bounds.append(theory.sample_bound(network, M, delta))
-    print(
-        f"{p:5} {theory.gap(network):7.3f} {N:6} {low:5}-{high:<5} {bounds[-1]:8} {bounds[-1] / N:6.0f}"
-    )
+    ratio = bounds[-1] / N
+    print(f"{p:5} {theory.gap(network):7.3f} {N:6} {low:5}-{high:<5} {bounds[-1]:8} {ratio:6.0f}")
 
 N, low, high = np.transpose(measured)
 _, axes = plt.subplots(1, 2, figsize=(9, 3), layout="constrained")

@@ -157,7 +157,8 @@ def whiten(
         level=learned["level"],
     )
     gappy = recording.gappy or recording.n_confounders > 0
-    return replace(recording, conditioning=conditioning, gappy=gappy)
+    observed = np.maximum(learned["observed"][:n_channels], 1 / 3) if recording.gappy else None
+    return replace(recording, conditioning=conditioning, gappy=gappy, observed=observed)
 
 
 def hold(recording: Recording, workers: Workers) -> Recording:
@@ -241,7 +242,8 @@ def _fit(
     deviation = np.sqrt(np.maximum(power - level**2, 1e-24 * power))
     gain = 1 / np.where(deviation > 0, deviation, 1)[:, None]
     scaled = {"filters": filters * gain, "bounds": bounds * gain, "level": level * gain[:, 0]}
-    return scaled | {"n_seen": n_seen}, white - level[:, None]
+    filled = 0 if track.gaps is None else np.bincount(track.gaps // len(room), minlength=len(white))
+    return scaled | {"n_seen": n_seen, "observed": 1 - filled / count}, white - level[:, None]
 
 
 def _taper(holes: Bools, ramp: int) -> Floats:

@@ -54,7 +54,7 @@ def fit_taps(track: Track, filters: Floats, taps: Floats, n_lags: Ints) -> Float
         both.bridge_gaps()
         white = both.innovations(shorten(filters[channel, None]).repeat(len(rows), axis=0))
         white = white[:, ~(room | np.isnan(white[0]))]
-        if not white[0].any():
+        if white.shape[1] < 10 * q or np.ptp(white[0]) == 0:
             continue
         white = without_tones(white)  # or the taps would cancel the channel's own hum
         earlier = taps[channel][:, lags].T.ravel()

@@ -63,6 +63,8 @@ def weigh(arcs: Candidates, recording: Recording, workers: Workers) -> Floats:
     table = Evidence(*map(np.concatenate, zip(*found, strict=True)))
     # A network's edges tend to be alike, so a first tree says which priors to favour.
     scale = recording.runs.n_rows / np.maximum(table.n_rows, 1)
+    if recording.observed is not None:
+        scale /= recording.observed[arcs.ends].prod(axis=1)
     typical = arborescence(arcs.ends, table.average() * scale, recording.n_channels)
     return table.average(typical) * scale
 

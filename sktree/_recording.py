@@ -36,6 +36,8 @@ class Recording:
         Whether any value may be missing.
     single : bool
         Whether the user's values are float32, which allows products in float32.
+    observed : ndarray of shape (n_channels,), or None
+        The share of each channel's samples that were not filled in, if any were.
     gains : ndarray of shape (n_channels, n_frequencies, n_confounders), or None
         What is left of the confounders in each channel, once a plan has fixed the frequencies.
     """
@@ -47,6 +49,7 @@ class Recording:
     conditioning: Conditioning | None = None
     gappy: bool = False
     single: bool = False
+    observed: Floats | None = None
     gains: Floats | None = None
 
     @property
@@ -68,8 +71,14 @@ class Recording:
         every = np.arange(len(self.columns))
         kept = np.concatenate([every[: self.n_channels][channels], every[self.n_channels :]])
         conditioning = self.conditioning and self.conditioning.select(kept)
-        gains = None if self.gains is None else self.gains[channels]
-        return replace(self, columns=self.columns[kept], conditioning=conditioning, gains=gains)
+        observed, gains = (x if x is None else x[channels] for x in (self.observed, self.gains))
+        return replace(
+            self,
+            columns=self.columns[kept],
+            conditioning=conditioning,
+            observed=observed,
+            gains=gains,
+        )
 
     def chunks(self, least: int = 1, size: int = 1, step: int = 1) -> list[Recording]:
         """Share the rows out among jobs, `least` segments or more to each where memory allows.

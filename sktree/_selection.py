@@ -112,7 +112,7 @@ def reconsider(
     probes = cut_off[spread(len(cut_off), _SUBSET // 2)]
     n_rows = max(_EXCERPT, 2**22 // max(n_channels, _SUBSET), 8 * plan.length)
     subset, plans = _excerpt(recording, Choices(plan, [plan.length, *longer], None), n_rows)
-    slow = plans[-2:][0]
+    slow = plans[-1] if plan.overlap else plans[-2:][0]  # a taper halves a segment's reach
     rates = _probe(subset, probes, label, slow, workers)
     linked = rates.max(axis=1) > _CLEAR * slow.noise(n_segments(subset, slow))
     if not linked.any():

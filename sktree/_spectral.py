@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from ._arrays import Floats, Ints
+from ._arrays import Floats, Ints, beside
 from ._checks import warn
 from ._conditioning import hold
 from ._fourier import with_gains
@@ -19,7 +19,7 @@ from ._recording import Recording
 from ._selection import Choices, choose, reconsider
 from ._significance import p_values
 from ._spanning import Edges, components, contenders, prim, two_forests
-from ._tiles import matrix, route
+from ._tiles import Tile, matrix, route
 from ._workers import Workers
 
 _HELD = 2**24  # values up to which a recording is conditioned once and kept
@@ -86,12 +86,13 @@ def find_tree(
     def span(plan: Plan) -> SpectralTree:
         ready = with_gains(recording, plan, workers)
         spectra = route(ready, plan, debias, workers)
+        tiles = _made_up(spectra.tiles(graded=not dense), recording.observed)
         others: Floats | Edges
         if dense:
-            others = matrix(spectra.tiles(), n_channels)
+            others = matrix(tiles, n_channels)
             tree = prim(others)
         else:
-            tree, others = two_forests(spectra.tiles(graded=True), n_channels)
+            tree, others = two_forests(tiles, n_channels)
         n_tests = max(n_channels * (n_channels - 1) // 2, 1) * choices.count
         return SpectralTree(ready, plan, tree, spectra.pairs(tree.pairs), others, n_tests)
 
@@ -104,6 +105,14 @@ def find_tree(
         return found
     del found
     return span(plan)
+
+
+def _made_up(tiles: Iterator[Tile], observed: Floats | None) -> Iterator[Tile]:
+    """Make up for filled samples, which carry no coupling, or a patchy hub would be bypassed."""
+    for rows, columns, tile in tiles:
+        if observed is not None:
+            tile = tile / beside(tile, observed[rows, None]) / beside(tile, observed[columns])
+        yield rows, columns, tile
 
 
 def warn_of_oddities(found: SpectralTree, source: Source, columns: Ints) -> None:

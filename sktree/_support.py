@@ -128,6 +128,8 @@ def _spectral_trees(
             for few in slices(len(local), BLOCK // (n_resamples * len(plan.bins)))
         ]
         rates[:, some] = np.concatenate(list(workers.run(jobs, "Bootstrap")), axis=1)
+    if recording.observed is not None:
+        rates /= recording.observed[pairs].prod(axis=1)
     for resample in rates:
         ordered = pairs[np.argsort(-resample, kind="stable")]
         edges = ordered[kruskal(ordered, recording.n_channels)]
@@ -137,7 +139,7 @@ def _spectral_trees(
 def _resampled_rates(blocks: Sums, weights: Floats, plan: Plan, debias: bool) -> Floats:
     """Weight sums whose last two axes are the block and the pair. Returns (resample, pair)."""
     sums = Sums(*[weights @ part for part in vars(blocks).values()])
-    effective = sums.count**2 / (weights**2 @ blocks.count)
+    effective = sums.count**2 / (weights**2 @ blocks.count + 1e-100)
     return raw_rates(sums, plan) - debias * plan.bias(effective)
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import signal
 
-from sktree import ChowLiuSpectralTree
+from sktree import ChowLiuSpectralTree, LTITreeSimulator
 from sktree._autoregression import Track
 
 from .helpers import disturb, noise, pairs
@@ -170,3 +170,10 @@ def test_new_data_must_have_the_same_rate(Tree, frame):
     timed = frame.set_axis(CLOCK)
     with pytest.raises(ValueError, match="50 Hz, but the data in fit were at 100 Hz"):
         Tree().fit(timed).score(timed[::2])
+
+
+def test_a_patchy_hub_is_not_bypassed(Tree):
+    network = LTITreeSimulator(8, topology="star", random_state=0)
+    X = network.sample(8000)
+    X[np.random.default_rng(0).random(8000) < 0.45, 0] = np.nan
+    assert pairs(Tree().fit(X).edges_) == pairs(network.edges)
