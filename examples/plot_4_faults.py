@@ -31,10 +31,11 @@ ax.legend()
 # %%
 # Now that edge is cut, halfway through a recording. Only its child stops being predictable: the
 # nodes further down still follow their own parents.
-broken = LTITreeSimulator(
-    filters=network.filters | {(parent, child): ([1e-9], [1])}, random_state=2
-)
-later = pd.concat([n.sample(1000, as_frame=True) for n in (network, broken)], ignore_index=True)
+later = pd.DataFrame(np.random.default_rng(0).standard_normal((2000, 10))).add_prefix("x")
+for (i, j), (b, a) in network.filters.items():
+    connected = np.arange(2000) < (1000 if j == child else 2000)
+    later[f"x{j}"] += connected * signal.lfilter(b, a, later[f"x{i}"])
+
 errors = tree.transform(later)
 print("The largest error is at", errors.std().idxmax())
 

@@ -25,7 +25,7 @@ def binary_tree(n_nodes):
 # %%
 # Errors against L
 # ----------------
-network, counts, errors = binary_tree(16), np.arange(8, 57, 8), []
+network, counts, errors = binary_tree(16), np.arange(4, 19, 2), []
 for L in counts:
     trees = (paper.fit(network.sample(L * M)).edges_ for _ in range(2000))
     errors.append(np.mean([edge_recovery_score(network.edges, tree) < 1 for tree in trees]))

@@ -4,7 +4,7 @@ from . import theory
 from ._chow_liu import ChowLiuSpectralTree
 from ._directed import DirectedLTITree
 from ._display import EdgeSpectraDisplay, RateMatrixDisplay, TreeDisplay
-from ._metrics import tree_metrics
+from ._graphs.metrics import tree_metrics
 from ._scoring import edge_recovery_score, information_score, make_recovery_scorer
 from ._simulator import LTITreeSimulator
 from ._support import edge_support

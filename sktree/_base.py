@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._arrays import Floats, Ints, optional
 from ._checks import warn
-from ._conditioning import Conditioning
-from ._input import Source, read
+from ._conditioning.apply import Conditioning
+from ._input.read import Source, read
+from ._input.survey import Survey, inspect
 from ._recording import Recording
-from ._survey import Survey, inspect
 from ._workers import Workers
 
 if TYPE_CHECKING:

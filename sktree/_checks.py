@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import signal
 
 from ._arrays import Ints
-from ._plan import Bands
+from ._spectra.plan import Bands
 
 MAX_CHANNELS = 2**15  # whose matrix of rates takes 8 GiB
 
@@ -21,7 +21,7 @@ MAX_CHANNELS = 2**15  # whose matrix of rates takes 8 GiB
 def warn(message: str) -> None:
     """Warn at the line that called into this package."""
     level, frame = 1, inspect.currentframe()
-    while frame and frame.f_globals.get("__package__", "") == __package__:
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
         level, frame = level + 1, frame.f_back
     warnings.warn(message, UserWarning, stacklevel=level)
 

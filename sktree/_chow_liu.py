@@ -16,18 +16,19 @@ from ._arrays import Floats, Ints, beside, to_host
 from ._base import BaseTree, usable_columns
 from ._checks import check_band, check_confounders, check_parameters, check_shape, is_word
 from ._cluster import workers_for
-from ._conditioning import center, whiten
-from ._edges import held_out_gain
-from ._fourier import n_segments
-from ._input import Source, read
-from ._plan import Plan
+from ._conditioning.apply import center
+from ._conditioning.learn import whiten
+from ._graphs.spanning import Edges, prim
+from ._input.read import Source, read
+from ._input.survey import inspect
 from ._recording import Recording
-from ._report import Deferred, Report
-from ._segments import first_segments, open_lengths
-from ._selection import Choices, choose
-from ._spanning import Edges, prim
+from ._report.edges import held_out_gain
+from ._report.tables import Deferred, Report
+from ._spectra.fourier import n_segments
+from ._spectra.plan import Plan
+from ._spectra.segments import first_segments, open_lengths
+from ._spectra.selection import Choices, choose
 from ._spectral import SpectralTree, find_tree, keep_if_small, warn_of_oddities
-from ._survey import inspect
 from ._workers import Workers
 
 

@@ -14,16 +14,17 @@ from ._arrays import Floats, Ints
 from ._base import BaseTree, usable_columns
 from ._checks import check_parameters, check_shape
 from ._cluster import workers_for
-from ._conditioning import center, whiten
-from ._direction import confidence, connect, find_candidates, fit_predictors, orient, weigh
-from ._input import Source, read
-from ._plan import Plan
-from ._prediction import errors, log_density
+from ._conditioning.apply import center
+from ._conditioning.learn import whiten
+from ._direction.arcs import confidence, connect, find_candidates, fit_predictors, orient, weigh
+from ._direction.prediction import errors, log_density
+from ._input.read import Source, read
+from ._input.survey import inspect
 from ._recording import Recording
-from ._segments import open_lengths
-from ._selection import Choices
+from ._spectra.plan import Plan
+from ._spectra.segments import open_lengths
+from ._spectra.selection import Choices
 from ._spectral import SpectralTree, find_tree, keep_if_small, warn_of_oddities
-from ._survey import inspect
 
 
 class DirectedFit(NamedTuple):

@@ -11,7 +11,7 @@ from ._arrays import Array, Floats, Ints, batch, is_dask, ranges, take
 from ._runs import Runs
 
 if TYPE_CHECKING:
-    from ._conditioning import Conditioning
+    from ._conditioning.apply import Conditioning
 
 BLOCK = 2**18  # values that are worked on at a time, to stay in cache
 CHUNK = 2**22  # the most values that one job reads

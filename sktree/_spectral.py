@@ -10,16 +10,17 @@ import numpy as np
 
 from ._arrays import Floats, Ints, beside
 from ._checks import warn
-from ._conditioning import hold
-from ._fourier import with_gains
-from ._input import Source
-from ._plan import Plan
-from ._rates import Sums, raw_rates
+from ._conditioning.apply import hold
+from ._graphs.spanning import Edges, components, contenders, prim, two_forests
+from ._input.read import Source
 from ._recording import Recording
-from ._selection import Choices, choose, reconsider
-from ._significance import p_values
-from ._spanning import Edges, components, contenders, prim, two_forests
-from ._tiles import Tile, matrix, route
+from ._report.significance import p_values
+from ._spectra.fourier import with_gains
+from ._spectra.plan import Plan
+from ._spectra.rates import raw_rates
+from ._spectra.selection import Choices, choose, reconsider
+from ._spectra.sums import Sums
+from ._spectra.tiles import Tile, matrix, route
 from ._workers import Workers
 
 _HELD = 2**24  # values up to which a recording is conditioned once and kept

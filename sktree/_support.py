@@ -11,21 +11,22 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from ._arborescence import arborescence
 from ._arrays import Floats, Ints, slices, to_host
 from ._checks import check_generator, is_integer, require
 from ._chow_liu import ChowLiuSpectralTree
 from ._cluster import workers_for
 from ._directed import DirectedFit, DirectedLTITree
-from ._direction import find_candidates, weigh
-from ._fourier import n_segments
-from ._plan import Plan
-from ._rates import Sums, raw_rates
+from ._direction.arcs import find_candidates, weigh
+from ._graphs.arborescence import arborescence
+from ._graphs.spanning import components, kruskal
 from ._recording import BLOCK, CHUNK
 from ._runs import Runs
-from ._spanning import components, kruskal
+from ._spectra.fourier import n_segments
+from ._spectra.plan import Plan
+from ._spectra.rates import raw_rates
+from ._spectra.sums import Sums
+from ._spectra.tiles import chunk_pair_sums
 from ._spectral import SpectralTree
-from ._tiles import chunk_pair_sums
 from ._workers import Job, Workers
 
 _N_BLOCKS = 64

@@ -16,9 +16,9 @@ from scipy import stats
 from sklearn.base import clone
 
 from ._checks import check_generator, is_between, is_integer, require
+from ._graphs.spanning import Bottlenecks, Edges
 from ._scoring import edge_recovery_score, final_step
 from ._simulator import LTITreeSimulator
-from ._spanning import Bottlenecks, Edges
 
 __all__ = ["SampleComplexity", "constant", "exponent", "gap", "sample_bound", "sample_complexity"]
 

@@ -9,9 +9,9 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
 from sktree import DirectedLTITree, LTITreeSimulator
-from sktree._evidence import _GAINS, Shape, _Problem
-from sktree._input import read
-from sktree._lagged import Lags, over_grams
+from sktree._direction.evidence import _GAINS, Shape, _Problem
+from sktree._direction.lagged import Lags, over_grams
+from sktree._input.read import read
 from sktree._workers import Workers
 
 from .helpers import FAMILIES, arcs, noise, pairs, with_filter

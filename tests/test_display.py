@@ -14,7 +14,7 @@ from sktree import (
     RateMatrixDisplay,
     TreeDisplay,
 )
-from sktree._display._layout import layout
+from sktree._display.layout import layout
 
 from .helpers import noise, pairs, with_filter
 

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 
-from sktree import ChowLiuSpectralTree, LTITreeSimulator, _tiles
+from sktree import ChowLiuSpectralTree, LTITreeSimulator
+from sktree._spectra import tiles
 
 from .helpers import FAMILIES, coherencies, noise, pairs, paper_rates, spectral_matrix
 
@@ -23,8 +24,8 @@ def test_rates_are_the_papers(M, L, p, extra):
 @pytest.mark.parametrize("held_bytes", [2**31, 0])
 @pytest.mark.parametrize("M", [7, 8])
 def test_tiles_join_up(M, held_bytes, monkeypatch):
-    monkeypatch.setattr(_tiles, "_HELD_BYTES", held_bytes)
-    monkeypatch.setattr(_tiles, "_WIDTH", 7)
+    monkeypatch.setattr(tiles, "_HELD_BYTES", held_bytes)
+    monkeypatch.setattr(tiles, "_WIDTH", 7)
     X = LTITreeSimulator(50, random_state=0).sample(140)
     assert_allclose(rates(X, M), paper_rates(X, M), atol=1e-9, rtol=0)
 

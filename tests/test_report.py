@@ -99,3 +99,10 @@ def test_a_pickle_holds_no_recording(Tree, frame):
     assert len(stored) < frame.to_numpy().nbytes / 4
     assert pickle.loads(stored).edge_table().equals(tree.edge_table())
     assert pickle.loads(stored).score(frame) == tree.score(frame)
+
+
+def test_a_two_way_link_claims_no_leader():
+    x, w = noise(2, 8000)
+    y = np.roll(x, 4) + np.roll(x, -4) + w
+    edge = ChowLiuSpectralTree().fit(np.c_[x, y]).edge_table().iloc[0]
+    assert edge["delay_se"] >= edge["delay"] > 3

@@ -15,7 +15,8 @@ from distributed import Client, LocalCluster, get_worker
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from sktree import ChowLiuSpectralTree, LTITreeSimulator, _tiles, edge_support
+from sktree import ChowLiuSpectralTree, LTITreeSimulator, edge_support
+from sktree._spectra import tiles
 from sktree._workers import Workers
 
 from .helpers import noise
@@ -64,7 +65,7 @@ class TestCluster:
         assert tree.score(lazy) == pytest.approx(local.score(X))
 
     def test_wide_trials_with_a_confounder(self, client, monkeypatch):
-        monkeypatch.setattr(_tiles, "_WIDTH", 16)
+        monkeypatch.setattr(tiles, "_WIDTH", 16)
         X = LTITreeSimulator(70, random_state=0).sample(2000).reshape(4, 500, 70)
         tree = ChowLiuSpectralTree(confounders=[5], store_rates=False)
         assert_array_equal(tree.fit(da.from_array(X, (1, 300, 30))).edges_, tree.fit(X).edges_)
@@ -128,7 +129,7 @@ def test_concurrent_fits_restore_blas(X):
 
 
 def test_an_interrupt_stops_the_remaining_tiles(monkeypatch):
-    started, before, compute = [], blas_threads(), _tiles.tile_rates
+    started, before, compute = [], blas_threads(), tiles.tile_rates
 
     def interrupt(*args):
         started.append(args)
@@ -136,7 +137,7 @@ def test_an_interrupt_stops_the_remaining_tiles(monkeypatch):
             signal.raise_signal(signal.SIGINT)
         return compute(*args)
 
-    monkeypatch.setattr(_tiles, "tile_rates", interrupt)
+    monkeypatch.setattr(tiles, "tile_rates", interrupt)
     tree = ChowLiuSpectralTree(4, robust=False, n_jobs=2)
     with pytest.raises(KeyboardInterrupt):
         tree.fit(noise(32, 4000))

@@ -7,9 +7,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sktree import ChowLiuSpectralTree, DirectedLTITree, LTITreeSimulator, edge_support
-from sktree._input import read
-from sktree._plan import Plan
-from sktree._significance import _block_correlations, _tails
+from sktree._input.read import read
+from sktree._report.significance import _block_correlations, _tails
+from sktree._spectra.plan import Plan
 
 from .helpers import disturb, noise, pairs, with_filter
 

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 from sktree import ChowLiuSpectralTree, LTITreeSimulator
-from sktree._arborescence import arborescence
 from sktree._arrays import slices
-from sktree._spanning import Bottlenecks, prim, two_forests
+from sktree._graphs.arborescence import arborescence
+from sktree._graphs.spanning import Bottlenecks, prim, two_forests
 
 from .helpers import pairs
 

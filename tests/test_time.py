@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 from scipy import signal
 
 from sktree import ChowLiuSpectralTree, LTITreeSimulator
-from sktree._autoregression import Track
+from sktree._conditioning.autoregression import Track
 
 from .helpers import disturb, noise, pairs
 

@@ -1,0 +1,1 @@
+"""Whiten each channel, and deal with its gaps, outliers and confounders."""

@@ -1,0 +1,1 @@
+"""Weigh, orient and fit the edges of a directed tree."""

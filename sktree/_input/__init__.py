@@ -1,0 +1,1 @@
+"""From whatever the user passed to a surveyed recording."""

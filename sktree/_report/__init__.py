@@ -1,0 +1,1 @@
+"""What a spectral tree says about its edges."""

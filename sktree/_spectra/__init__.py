@@ -1,0 +1,1 @@
+"""From a conditioned recording to the rates of all pairs."""
