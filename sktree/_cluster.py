@@ -29,6 +29,8 @@ class Cluster(Workers):
 
     def run(self, jobs: Sequence[Job], label: str) -> Iterator[Any]:
         """Yield the result of each job."""
+        if not _reads_data(jobs):
+            return super().run(jobs, label)
         return self.totals([[job] for job in jobs], label)
 
     def totals(
@@ -38,6 +40,8 @@ class Cluster(Workers):
         finish: Callable[[Any], Any] = lambda total: total,
     ) -> Iterator[Any]:
         """Yield, for each group of jobs, `finish` of the sum of their results."""
+        if not any(map(_reads_data, groups)):
+            return super().totals(groups, label, finish)
         dask = optional("dask", "dask")
 
         def total(group: Sequence[Job]) -> Any:
@@ -51,11 +55,13 @@ class Cluster(Workers):
         return self._shown(results, len(groups), label)
 
 
+def _reads_data(jobs: Sequence[Any]) -> bool:
+    """Tell whether jobs read the recording, which is then their first argument."""
+    return len(jobs) > 0 and isinstance(jobs[0].args[0], Recording)
+
+
 def _lazy(dask: Any, job: Any) -> Any:
-    """Turn a job into a task. A recording is always a job's first argument."""
     first, *rest = job.args
-    if not isinstance(first, Recording):
-        return dask.delayed(partial(job))()
     own = first.extract()
     values = own.values.rechunk(-1).to_delayed(optimize_graph=False).item()
     function = partial(job.func, **job.keywords)

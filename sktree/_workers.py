@@ -22,6 +22,10 @@ Job: TypeAlias = Callable[[], Any]  # a functools.partial
 
 _LOCK = Lock()
 
+# glibc keeps freed memory for reuse only up to twice the largest block that it has freed. Without
+# this untouched one, every block's arrays would be paged in anew, which is up to 50% slower.
+np.empty(31 * 2**20, dtype=np.uint8)
+
 
 @cache
 def _blas() -> Any:
@@ -51,9 +55,6 @@ class Workers:
         self._bar = optional("tqdm.auto", "progress").tqdm if verbose else None
 
     def __enter__(self) -> Self:
-        # glibc keeps freed memory for reuse only up to twice the largest block it has freed.
-        # Without this untouched one, every block's arrays would be paged in anew: 50% slower.
-        np.empty(31 * 2**20, dtype=np.uint8)
         self._stack = ExitStack()
         allowed = self._stack.enter_context(single_threaded_blas())
         self._n_threads = self._n_jobs if self._n_jobs > 0 else max(1, allowed + 1 + self._n_jobs)

@@ -86,21 +86,20 @@ def gpu(_):
     import cupy
     import torch
 
-    header("N × p", "settings", "CPU (s)", "PyTorch (s)", "CuPy (s)", "same edges")
+    header("N × p", "settings", "CPU (s)", "CuPy (s)", "PyTorch (s)", "edges right")
     for n, p, dtype, options in [
         (16_384, 1000, "f8", {"segment_length": 64, "robust": False}),
         (4096, 10_000, "f8", {}),
         (2048, 100_000, "f4", PLAIN),
     ]:
-        X = LTITreeSimulator(p, random_state=0).sample(n).astype(dtype)
-        trees, times = [ChowLiuSpectralTree(**options) for _ in range(3)], []
-        for tree, data in zip(
-            trees, (X, torch.asarray(X, device="cuda"), cupy.asarray(X)), strict=True
-        ):
+        network = LTITreeSimulator(p, random_state=0)
+        X, tree, times = network.sample(n).astype(dtype), ChowLiuSpectralTree(**options), []
+        for data in (X, cupy.asarray(X), torch.asarray(X, device="cuda")):
             with config_context(array_api_dispatch=True):
-                times.append(seconds(lambda tree=tree, data=data: tree.fit(data)))
-        same = min(edge_recovery_score(trees[0].edges_, tree.edges_) for tree in trees[1:])
-        row(f"{n:,} × {p:,}, {X.dtype}", options or "defaults", *times, f"{same:.3%}")
+                skipped = data is X and p > 10_000  # see `wide`
+                times.append("" if skipped else seconds(lambda t=tree, d=data: t.fit(d)))
+        right = edge_recovery_score(network.edges, tree.edges_)
+        row(f"{n:,} × {p:,}, {X.dtype}", options or "defaults", *times, f"{right:.3%}")
 
 
 if __name__ == "__main__":

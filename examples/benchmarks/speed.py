@@ -5,6 +5,7 @@ Needs the `benchmark` extra, unless run with --no-libraries.
 
 import sys
 
+import numpy as np
 from baselines import mne_rates, nitime_rates, numpy_rates, scipy_rates, spanning_tree
 from measure import blas_limit, header, megabytes, row, seconds
 from scipy.stats import gmean
@@ -13,7 +14,8 @@ from workloads import SPEED_SHAPES, lti_tree
 from sktree import ChowLiuSpectralTree
 
 LIBRARIES = {"mne-connectivity": mne_rates, "nitime": nitime_rates, "SciPy": scipy_rates}
-MOST_CHANNELS = 200  # beyond which the libraries take many minutes or gigabytes
+# Beyond these the libraries take many minutes or gigabytes.
+MOST_CHANNELS = {"mne-connectivity": 4000, "nitime": 1000, "SciPy": 200}
 
 
 def compare(n_samples, n_channels, M, libraries):
@@ -24,11 +26,12 @@ def compare(n_samples, n_channels, M, libraries):
         "NumPy": lambda: spanning_tree(numpy_rates(X, M)),
     }
     for name, rates in libraries.items():
-        if n_channels <= MOST_CHANNELS:
+        if n_channels <= MOST_CHANNELS[name]:
             methods[name] = lambda rates=rates: spanning_tree(rates(X, M))
     times = {name: 1e3 * seconds(method) for name, method in methods.items()}
     times["BLAS limit"] = 1e3 * blas_limit(n_samples, n_channels)
-    return times, {name: megabytes(method) for name, method in methods.items()}
+    brief = [name for name in methods if times[name] < 30_000]  # tracing is slow
+    return times, {name: megabytes(methods[name]) for name in brief}
 
 
 if __name__ == "__main__":
@@ -44,5 +47,5 @@ if __name__ == "__main__":
     for name in ("sktree, defaults", "NumPy"):
         print(f"  {name}: {gmean([t[name] / t['sktree'] for t in times]):.2f}")
     if libraries:
-        ratios = [min(t[name] for name in libraries) / t["sktree"] for t in times if "SciPy" in t]
-        print(f"  the fastest library: {gmean(ratios):.1f}")
+        ratios = [min(t.get(name, np.inf) for name in libraries) / t["sktree"] for t in times]
+        print(f"  the fastest library: {gmean(ratios):.1f}, from", *np.round(ratios))

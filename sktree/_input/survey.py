@@ -147,7 +147,7 @@ def _stalls(found: Survey) -> Bools:
 
 def _read(recording: Recording, workers: Workers) -> list[_Piece]:
     jobs = []
-    for chunk in recording.chunks(least=2 * BLOCK // len(recording.columns)):
+    for chunk in recording.chunks(least=4 * BLOCK // len(recording.columns)):
         # A chunk starts one row early, to tell whether its first row is a repeat.
         runs, early = chunk.runs, np.minimum(chunk.runs.before, 1)
         longer = runs.part(np.arange(len(early)), -early, runs.length + early)
@@ -158,7 +158,7 @@ def _read(recording: Recording, workers: Workers) -> list[_Piece]:
 def _survey_chunk(chunk: Recording, starts: Ints, early: Ints) -> list[_Piece]:
     values, runs = chunk.samples(), chunk.runs
     pieces, end = [], 0
-    size = max(batch(values, 2 * BLOCK) // values.shape[1], 64)
+    size = max(batch(values, 4 * BLOCK) // values.shape[1], 64)
     for start, skip, trial, length in np.c_[starts, early, runs.trial, runs.length].tolist():
         begin, end = end, end + length
         for row in range(begin + skip, end, size):

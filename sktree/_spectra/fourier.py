@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import fft
@@ -115,7 +115,7 @@ def _transform(x: Array, plan: Plan, gappy: bool) -> Coefficients:
     length, half = plan.length, (plan.length + 1) // 2
     if plan.window != "boxcar":
         x = x * beside(x, plan.taper[:, None])
-    shift = np.exp(-1j * np.pi * np.arange(length)[:, None] / length)
+    shift = _half_bin_shift(length, x.shape[2] if length * x.shape[2] <= BLOCK // 8 else 1)
     parts = xp.empty((half, 2, x.shape[0], x.shape[2]), dtype=xp.float64, device=x.device)
 
     def spectrum(z: Array) -> Array:
@@ -127,15 +127,16 @@ def _transform(x: Array, plan: Plan, gappy: bool) -> Coefficients:
         parts[:, 0, ...], parts[:, 1, ...] = xp.real(z), xp.imag(z)
     else:
         # An FFT of half the length gives bins 0, 2, 4, ..., and the upper ones mirror 1, 3, ...
+        # Swapping their parts conjugates them, but for a phase that cancels in every product.
         z = xp.empty((x.shape[0], half, x.shape[2]), dtype=xp.complex128, device=x.device)
         xp.real(z)[...], xp.imag(z)[...] = x[:, half:, :], x[:, :half, :]
-        z *= beside(x, -1j * shift[:half])
+        z *= beside(x, shift)
         z = spectrum(z)
         lower = z[: (half + 1) // 2, ...]
         parts[::2, 0, ...], parts[::2, 1, ...] = xp.real(lower), xp.imag(lower)
         if half > 1:
             upper = xp.flip(z[(half + 1) // 2 :, ...], axis=0)
-            parts[1::2, 0, ...], parts[1::2, 1, ...] = xp.real(upper), -xp.imag(upper)
+            parts[1::2, 0, ...], parts[1::2, 1, ...] = xp.imag(upper), xp.real(upper)
     if plan.bands is not None:
         parts = take(parts, plan.bins, axis=0)
 
@@ -144,6 +145,13 @@ def _transform(x: Array, plan: Plan, gappy: bool) -> Coefficients:
         return Coefficients(parts)
     parts = xp.where(lacking, xp.zeros_like(parts[0, 0, ...]), parts)
     return Coefficients(parts, xp.astype(~lacking, xp.float64))
+
+
+@lru_cache(maxsize=32)
+def _half_bin_shift(length: int, n_columns: int) -> Floats:
+    """Return what moves an FFT's bins to the paper's. Spelled out by column, it applies faster."""
+    n = np.arange(length if length % 2 else length // 2)[:, None]
+    return np.exp(-1j * np.pi * n / length).repeat(n_columns, axis=1)
 
 
 def _with_confounders(found: Coefficients, q: int) -> tuple[Floats, Floats]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, batch, beside, namespace
+from .._arrays import Array, Floats, batch, beside, namespace
 from .fourier import Coefficients
 from .plan import Plan
 from .sums import CACHED, Sums, powers, tile_sums
@@ -23,10 +23,10 @@ def normalize(found: Coefficients, power: Array | None = None) -> Coefficients:
     return found
 
 
-def raw_rates(sums: Sums, plan: Plan) -> Array:
-    """Return the rates of equation 11."""
+def raw_rates(sums: Sums, plan: Plan, some: slice = slice(None)) -> Array:
+    """Return the rates of equation 11, or the part that `some` of the frequencies add."""
     groups = _frequency_groups(sums.real, int(np.prod(sums.real.shape[1:])))
-    return _integrate((sums.at(group) for group in groups), plan)[0]
+    return _integrate((sums.at(group) for group in groups), plan, plan.frequencies[some])[0]
 
 
 def tile_rates(left: Coefficients, right: Coefficients | None, plan: Plan) -> tuple[Array, Any]:
@@ -42,7 +42,7 @@ def tile_rates(left: Coefficients, right: Coefficients | None, plan: Plan) -> tu
         tile_sums(left.select(group), right and right.select(group), unit=True)
         for group in _frequency_groups(left.parts, n_pairs, least)
     )
-    raw, count, precise = _integrate(sums, plan, diagonal=right is None)
+    raw, count, precise = _integrate(sums, plan, plan.frequencies, diagonal=right is None)
     if precise:
         return raw, count
 
@@ -78,16 +78,16 @@ def _frequency_groups(array: Array, n_pairs: int, least: int = 1) -> list[slice]
 
 
 def _integrate(
-    groups: Iterable[Sums], plan: Plan, diagonal: bool = False
+    groups: Iterable[Sums], plan: Plan, frequencies: Floats, diagonal: bool = False
 ) -> tuple[Array, Any, bool]:
     """Return raw rates, counts, and whether the precision was enough, from sums in order."""
-    total, product, depth, left, precise = 0, None, 0, len(plan.bins), True
+    total, product, depth, left, precise = 0, None, 0, len(frequencies), True
     for sums in groups:
         xp = namespace(sums.real)
         single = sums.real.dtype == xp.float32
         factor = _unexplained(sums, plan.lagged, 1e-7 if single else FLOOR)
         left -= factor.shape[0]
-        if left == 0 and plan.frequencies[-1] == 0.5:
+        if left == 0 and frequencies[-1] == 0.5:
             factor[-1, ...] = xp.sqrt(factor[-1, ...])
         # Logarithms are dear, so one serves as many factors as can't underflow.
         if product is None:

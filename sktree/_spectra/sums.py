@@ -131,43 +131,43 @@ def _packed_products(parts: Array) -> Iterator[tuple[slice, Array]]:
     xp = namespace(parts)
     n_frequencies, _, n_segments, n_channels = parts.shape
     size = max(2 * n_segments, n_channels) * n_channels
-    for some in slices(n_frequencies, batch(parts, 2 * CACHED) // size):
+    for some in slices(n_frequencies, batch(parts, 8 * CACHED) // size):
         stacked = xp.reshape(parts[some, ...], (-1, 2 * n_segments, n_channels))
-        a, b, turned = (
-            stacked[:, :n_segments, :],
-            stacked[:, n_segments:, :],
-            xp.asarray(stacked, copy=True),
-        )
-        turned[:, :n_segments, :] += b
-        turned[:, n_segments:, :] -= a
+        a, b = stacked[:, :n_segments, :], stacked[:, n_segments:, :]
+        if xp is np:  # which can write in place
+            turned = np.empty(stacked.shape, stacked.dtype)
+            np.add(a, b, out=turned[:, :n_segments])
+            np.subtract(b, a, out=turned[:, n_segments:])
+        else:
+            turned = xp.concat([a + b, b - a], axis=1)
         yield some, stacked.mT @ turned
 
 
 def pair_sums(found: Coefficients, pairs: Ints, unit: bool = False) -> Sums:
     """Sum the pairs in a list, with `unit` as in `tile_sums`. The result is on the host."""
     xp = namespace(found.parts)
-    n_frequencies, _, n_segments, _ = found.parts.shape
-    shared, count = None, np.full(len(pairs), n_segments)
+    n_frequencies, _, n, n_channels = found.parts.shape
+    shared, count = None, np.full(len(pairs), n)
     if found.present is not None:
-        shared = take(found.present, pairs[:, 0], 1) * take(found.present, pairs[:, 1], 1)
-        count = to_host(xp.sum(shared, axis=0))
-
-    def dot(x: Array, y: Array) -> Array:
-        return np.einsum("...le,...le->...e", x, y) if xp is np else xp.sum(x * y, axis=-2)
+        both = take(found.present, pairs[:, 0], 1) * take(found.present, pairs[:, 1], 1)
+        shared, count = xp.concat([both, both]).mT, to_host(xp.sum(both, axis=0))
 
     sums = np.ones((4, n_frequencies, len(pairs)))
-    for some in slices(
-        n_frequencies, batch(found.parts, 4 * CACHED) // (n_segments * len(pairs) + 1)
-    ):
-        left, right = (take(found.parts[some, ...], side, axis=3) for side in pairs.T)
-        left, right = (xp.astype(side, xp.float64, copy=False) for side in (left, right))
+    size = 2 * n * max(len(pairs), n_channels)
+    for some in slices(n_frequencies, batch(found.parts, 8 * CACHED) // size):
+        # Each channel's real and imaginary parts in one row, so that pairs are quick to gather.
+        rows = xp.empty(
+            (some.stop - some.start, n_channels, 2 * n), dtype=xp.float64, device=found.parts.device
+        )
+        rows[...] = xp.reshape(found.parts[some, ...], (-1, 2 * n, n_channels)).mT
+        left, right = (take(rows, side, axis=1) for side in pairs.T)
         if shared is not None:
             left, right = left * shared, right * shared
-        sums[0, some] = to_host(xp.sum(dot(left, right), axis=1))
+        sums[0, some] = to_host(xp.vecdot(left, right))
+        imag = xp.vecdot(left[..., :n], right[..., n:]) - xp.vecdot(left[..., n:], right[..., :n])
+        sums[1, some] = to_host(imag)
         if shared is not None or not unit or found.parts.dtype == xp.float32:
-            sums[2:, some] = [to_host(xp.sum(dot(side, side), axis=1)) for side in (left, right)]
-        cross = dot(left[:, 0, ...], right[:, 1, ...]) - dot(left[:, 1, ...], right[:, 0, ...])
-        sums[1, some] = to_host(cross)
+            sums[2:, some] = [to_host(xp.vecdot(side, side)) for side in (left, right)]
     return Sums(sums[0], sums[1], sums[2], sums[3], count)
 
 

@@ -121,11 +121,15 @@ class Streamed(_Route):
                 min(2 * view.n_channels, -(-n_segments(view, plan) // 2)), plan.length, plan.step
             )
             groups.append([partial(_chunk_tile_sums, chunk, plan, split) for chunk in chunks])
-        finish = partial(_weights, plan=plan, total=self.total)
         if len(corners) == 1:
-            (self._whole,) = self.workers.totals(groups, "Spectra")
-            yield *corners[0], finish(self._whole)
+            (whole,) = self.workers.totals(groups, "Spectra")
+            self._whole = whole
+            bands = slices(len(plan.bins), batch(whole.real, BLOCK) // recording.n_channels**2)
+            jobs = [partial(raw_rates, whole.at(some), plan, some) for some in bands]
+            (raw,) = self.workers.totals([jobs], "Rates")
+            yield *corners[0], ranked(raw, whole.count, plan, self.total)
             return
+        finish = partial(_weights, plan=plan, total=self.total)
         for corner, weights in zip(
             corners, self.workers.totals(groups, "Spectra", finish), strict=True
         ):
