@@ -23,6 +23,7 @@ from ._input.read import Source, read
 from ._input.survey import inspect
 from ._recording import Recording
 from ._report.edges import held_out_gain
+from ._report.significance import gaussian_p_values
 from ._report.tables import Deferred, Report
 from ._spectra.fourier import n_segments
 from ._spectra.plan import Plan
@@ -285,7 +286,7 @@ class ChowLiuSpectralTree(BaseTree):
 
     def _significance(self, found: SpectralTree, workers: Workers) -> Deferred:
         if not self.robust:
-            return Deferred(found.gaussian_p_values(found.sums))
+            return Deferred(partial(gaussian_p_values, found.sums, found.plan, found.n_tests))
         test = found.p_values(found.tree.pairs, found.sums)
         if self.alpha is None and found.recording.conditioning is None:
             # The samples are this fit's own small copy, so the test can wait until it is wanted.

@@ -14,7 +14,7 @@ from ._conditioning.apply import hold
 from ._graphs.spanning import Edges, components, contenders, prim, two_forests
 from ._input.read import Source
 from ._recording import Recording
-from ._report.significance import p_values
+from ._report.significance import gaussian_p_values, p_values
 from ._spectra.fourier import with_gains
 from ._spectra.plan import Plan
 from ._spectra.rates import raw_rates
@@ -50,15 +50,9 @@ class SpectralTree:
     others: Floats | Edges
     n_tests: int
 
-    def gaussian_p_values(self, sums: Sums) -> Floats:
-        """Return some pairs' p-values if the channels are Gaussian, corrected for all tests."""
-        single = self.plan.p_value(raw_rates(sums, self.plan), sums.count)
-        return np.minimum(single * self.n_tests, 1)
-
     def p_values(self, pairs: Ints, sums: Sums) -> Callable[[Workers], Floats]:
-        """Return the work that gives their p-values for any channels. It holds only the samples."""
-        gaussian = self.gaussian_p_values(sums)
-        return partial(p_values, gaussian, sums, self.recording, self.plan, pairs, self.n_tests)
+        """Return the work that gives some pairs' p-values. It holds no matrix of rates."""
+        return partial(p_values, sums, self.recording, self.plan, pairs, self.n_tests)
 
     def contenders(self, per_node: int) -> Ints:
         """Return the tree's pairs, and those that chance could have put in it."""
@@ -100,7 +94,7 @@ def find_tree(
     found = span(choose(recording, choices, workers))
     if len(choices.lengths) == 1:
         return found
-    clear = found.tree.pairs[found.gaussian_p_values(found.sums) < 1e-3]
+    clear = found.tree.pairs[gaussian_p_values(found.sums, found.plan, found.n_tests) < 1e-3]
     plan = reconsider(recording, choices, found.plan, clear, workers)
     if plan == found.plan:
         return found
@@ -119,8 +113,11 @@ def _made_up(tiles: Iterator[Tile], observed: Floats | None) -> Iterator[Tile]:
 def warn_of_oddities(found: SpectralTree, source: Source, columns: Ints) -> None:
     """Warn of channels that are copies, and of those that nothing could be joined to."""
     pairs, plan = found.tree.pairs, found.plan
-    unexplained = np.exp(-raw_rates(found.sums, plan) / plan.weights.sum())
-    if len(copies := pairs[unexplained < 1e-11]):
+    copied = -np.log(1e-11) * plan.weights.sum()  # the raw rate of a coherence of 1 - 1e-11
+    strong = found.tree.weights > copied / 2
+    if strong.any() and len(
+        copies := pairs[strong][raw_rates(found.sums.keep(strong), plan) > copied]
+    ):
         names = "; ".join(source.name(columns[pair]) for pair in copies[:10])
         warn(
             f"These columns are copies of each other but for scale: {names}. Consider dropping one."

@@ -17,6 +17,7 @@ from .._arrays import Floats, Ints, to_host
 from .._conditioning.tones import without_tones
 from .._recording import CHUNK, Recording
 from .._spectra.plan import Plan
+from .._spectra.rates import raw_rates
 from .._spectra.sums import Sums
 from .._spectra.tiles import over_pairs
 from .._workers import Workers
@@ -26,8 +27,12 @@ _EXCERPT = 2**14  # rows that settle an obvious edge
 _OBVIOUS = 1e-8
 
 
+def gaussian_p_values(sums: Sums, plan: Plan, n_tests: float) -> Floats:
+    """Return p-values that hold for Gaussian channels, corrected for `n_tests` (Bonferroni)."""
+    return np.minimum(plan.p_value(raw_rates(sums, plan), sums.count) * n_tests, 1)
+
+
 def p_values(
-    gaussian: Floats,
     sums: Sums,
     recording: Recording,
     plan: Plan,
@@ -35,7 +40,8 @@ def p_values(
     n_tests: float,
     workers: Workers,
 ) -> Floats:
-    """Add the sign-flip test to Gaussian p-values. Both are corrected for `n_tests`."""
+    """Return the larger of the two tests' p-values, corrected for `n_tests`."""
+    gaussian = gaussian_p_values(sums, plan, n_tests)
     flipped = np.where(gaussian < 1, 1.0, 0.0)
     if plan.bands is None and not plan.lagged:
         # Most edges are obvious from one lag of an excerpt, which costs far less.
