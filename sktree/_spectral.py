@@ -114,10 +114,10 @@ def warn_of_oddities(found: SpectralTree, source: Source, columns: Ints) -> None
     """Warn of channels that are copies, and of those that nothing could be joined to."""
     pairs, plan = found.tree.pairs, found.plan
     copied = -np.log(1e-11) * plan.weights.sum()  # the raw rate of a coherence of 1 - 1e-11
-    strong = found.tree.weights > copied / 2
-    if strong.any() and len(
-        copies := pairs[strong][raw_rates(found.sums.keep(strong), plan) > copied]
-    ):
+    strong = np.flatnonzero(found.tree.weights > copied / 2)
+    if len(strong):
+        strong = strong[raw_rates(found.sums.keep(strong), plan) > copied]
+    if len(copies := pairs[strong]):
         names = "; ".join(source.name(columns[pair]) for pair in copies[:10])
         warn(
             f"These columns are copies of each other but for scale: {names}. Consider dropping one."

@@ -128,12 +128,15 @@ def test_concurrent_fits_restore_blas(X):
     assert blas_threads() == before
 
 
-def test_an_interrupt_stops_the_remaining_tiles(monkeypatch):
+def test_an_interrupt_stops_the_remaining_tiles(monkeypatch, request):
+    # A process that was started in the background ignores the signal.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     started, before, compute = [], blas_threads(), tiles.tile_rates
 
     def interrupt(*args):
         started.append(args)
-        if len(started) == 1:
+        if args is started[0]:
             signal.raise_signal(signal.SIGINT)
         return compute(*args)
 
