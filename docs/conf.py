@@ -22,6 +22,7 @@ myst_heading_anchors = 2
 autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator,TransformerMixin,tuple",
+    "exclude-members": "get_metadata_routing,set_output",  # they link into scikit-learn's own docs
 }
 autodoc_typehints = "none"
 numpydoc_show_class_members = False

@@ -25,10 +25,10 @@ OTHER_FILTERS = {
 }
 
 
-def n80(find_edges, family, n_trees, shortest=0):
+def n80(find_edges, family, n_trees, shortest=0, longest=np.inf):
     """Fit a logistic curve of exact recovery against log length, and read it at 80%."""
     draw, lengths, hits = OTHER_FILTERS.get(family, draw_filter), [], []
-    for n in (n for n in LENGTHS if n >= shortest):
+    for n in (n for n in LENGTHS if shortest <= n <= longest):
         count = 0
         for tree in range(n_trees):
             X, truth = lti_tree(family, 20, n, 10_007 * tree + n, draw)
@@ -39,7 +39,7 @@ def n80(find_edges, family, n_trees, shortest=0):
         hits.append(count)
         if count >= 0.97 * n_trees:
             break
-    if hits[-1] < 0.7 * n_trees:
+    if not hits or hits[-1] < 0.7 * n_trees:
         return np.inf
     x, won = np.log2(lengths), np.array(hits)
 
@@ -52,10 +52,11 @@ def n80(find_edges, family, n_trees, shortest=0):
 
 def with_hindsight(rates, family, n_trees):
     """The least N80 over segment lengths."""
-    return min(
-        n80(lambda X, M=M: spanning_tree(rates(X, M)), family, n_trees, shortest=2 * M)
-        for M in (2, 8, 16, 32, 64, 128, 256)
-    )
+    best = np.inf
+    for M in (64, 32, 128, 16, 8, 256, 2):
+        find_edges = partial(lambda M, X: spanning_tree(rates(X, M)), M)
+        best = min(best, n80(find_edges, family, n_trees, shortest=2 * M, longest=1.5 * best))
+    return best
 
 
 def fitted(estimator, family, n_trees):
@@ -72,12 +73,14 @@ METHODS = {
 }
 
 if __name__ == "__main__":
-    n_trees, table = int(sys.argv[1]) if len(sys.argv) > 1 else 60, {}
+    n_trees, table = int(sys.argv[1]) if len(sys.argv) > 1 else 40, {}
     header("family", *METHODS)
-    for family in (*FAMILIES, *OTHER_FILTERS):
-        table[family] = Parallel(-1)(
-            delayed(method)(family, n_trees) for method in METHODS.values()
-        )
+    families = (*FAMILIES, *OTHER_FILTERS)
+    found = Parallel(-1, return_as="generator")(
+        delayed(method)(family, n_trees) for family in families for method in METHODS.values()
+    )
+    for family in families:
+        table[family] = [next(found) for _ in METHODS]
         row(family, *[round(n) if np.isfinite(n) else "never" for n in table[family]])
     lagged = np.array([table[family] for family in LAGGED_FAMILIES])
     row("gain on the first six", "", *gmean(lagged[:, 1:2] / lagged[:, 1:]))
