@@ -76,7 +76,7 @@ class Conditioning:
         if self.filters is None:
             fill = np.isnan(x)
             fill &= ~long_gaps(fill.T).T
-            np.putmask(x, fill, 0)
+            x = np.where(fill, 0, x)
             return beside(values, x if len(x) == runs.n_rows else x[runs.rows()])
 
         track = self.track(x, length, gappy)
