@@ -16,7 +16,15 @@ from ._checks import check_parameters, check_shape
 from ._cluster import workers_for
 from ._conditioning.apply import center
 from ._conditioning.learn import whiten
-from ._direction.arcs import confidence, connect, find_candidates, fit_predictors, orient, weigh
+from ._direction.arcs import (
+    Candidates,
+    confidence,
+    connect,
+    find_candidates,
+    fit_predictors,
+    orient,
+    weigh,
+)
 from ._direction.prediction import errors, log_density
 from ._input.read import Source, read
 from ._input.survey import inspect
@@ -24,15 +32,14 @@ from ._recording import Recording
 from ._spectra.plan import Plan
 from ._spectra.segments import open_lengths
 from ._spectra.selection import Choices
-from ._spectral import SpectralTree, find_tree, keep_if_small, warn_of_oddities
+from ._spectral import find_tree, keep_if_small, warn_of_oddities
 
 
 class DirectedFit(NamedTuple):
     """The steps of a fit that a bootstrap starts from."""
 
-    screen: SpectralTree
+    candidates: Candidates
     recording: Recording
-    max_lag: int
 
 
 class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
@@ -230,7 +237,7 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         self._joint, self._alone = predictors
         self._store(arcs.ends[chosen], weights[chosen] / white.runs.n_rows, sure, source)
         self.max_lag_ = max_lag
-        return DirectedFit(screen, recording, max_lag)
+        return DirectedFit(arcs, recording)
 
     def _choices(self, recording: Recording) -> Choices:
         """Return the screen's plans. Its segments should be long enough to show any delay."""

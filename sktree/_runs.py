@@ -45,6 +45,11 @@ class Runs:
             self.start[run] + offset, length, self.trial[run], self.before[run] + offset, after
         )
 
+    def with_past(self, n_rows: int) -> tuple[Runs, Ints]:
+        """Return the runs begun up to `n_rows` earlier, and by how many rows each was."""
+        early = np.minimum(self.before, n_rows)
+        return self.part(np.arange(len(early)), -early, self.length + early), early
+
     def count(self, size: int, step: int) -> Ints:
         """Count in each run the segments of `size` rows that start `step` apart."""
         return np.maximum((self.length - size) // step + 1, 0)

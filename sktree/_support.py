@@ -16,7 +16,7 @@ from ._checks import check_generator, is_integer, require
 from ._chow_liu import ChowLiuSpectralTree
 from ._cluster import workers_for
 from ._directed import DirectedFit, DirectedLTITree
-from ._direction.arcs import find_candidates, weigh
+from ._direction.arcs import weigh
 from ._graphs.arborescence import arborescence
 from ._graphs.spanning import components, kruskal
 from ._recording import BLOCK, CHUNK
@@ -148,8 +148,7 @@ def _directed_trees(
     fit: DirectedFit, group: Ints, n_resamples: int, rng: np.random.Generator, workers: Workers
 ) -> Iterator[Ints]:
     """Yield each resample's edges. A drawn block still reads its past from the rows before it."""
-    recording = fit.recording
-    candidates = find_candidates(fit.screen, fit.max_lag, workers)
+    candidates, recording = fit
     allowed = np.flatnonzero(group[candidates.ends[:, 0]] == group[candidates.ends[:, 1]])
     in_blocks = recording.runs.split(-(-recording.runs.n_rows // (_N_BLOCKS // 4)))
     for drawn in rng.integers(len(in_blocks), size=(n_resamples, len(in_blocks))):

@@ -45,8 +45,9 @@ def whiten(
         jobs = [partial(_learn, view.select(some), whitening, shared) for view, some in views]
         for (_, some), result in zip(views, workers.run(jobs, "Conditioning"), strict=True):
             for name, values in result.items():
-                whole = learned.setdefault(name, np.zeros((len(every), *values.shape[1:])))
-                whole[np.r_[some, every[n_channels:]]] = values
+                if name not in learned:
+                    learned[name] = np.zeros((len(every), *values.shape[1:]))
+                learned[name][np.r_[some, every[n_channels:]]] = values
 
     width = max(32, BLOCK // excerpt.runs.n_rows)
     learn([(excerpt, every[some]) for some in slices(n_channels, width)])

@@ -12,7 +12,7 @@ from scipy.special import expit
 from .._arrays import Floats, Ints
 from .._graphs.arborescence import arborescence
 from .._recording import Recording
-from .._report.edges import coherency, correlations, responses
+from .._report.edges import coherency, correlations, unwhitened_coherency
 from .._spectra.plan import Plan
 from .._spectra.rates import raw_rates
 from .._spectra.sums import Sums
@@ -104,11 +104,9 @@ def confidence(
     cause depends on the colours of their noises, and no recording can check those.
     """
     plan, sums = replace(screen.plan, lagged=True), arcs.spectra(chosen)
-    first, second = (
-        np.angle(responses(filters[side], plan)) for side in np.sort(arcs.ends[chosen]).T
-    )
+    recorded = unwhitened_coherency(sums, filters[np.sort(arcs.ends[chosen]).T], plan)
     p_value = np.zeros(len(chosen))
-    for rho in (coherency(sums), coherency(sums) * np.exp(1j * (first - second))):
+    for rho in (coherency(sums), recorded):
         raw = raw_rates(Sums(rho.real.copy(), rho.imag.copy(), None, None, sums.count), plan)
         p_value = np.maximum(p_value, plan.p_value(raw, sums.count))
     p_value = np.clip(p_value, 1e-100, 1 / np.e)

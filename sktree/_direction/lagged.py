@@ -35,9 +35,8 @@ def history(chunk: Recording, reach: int) -> tuple[Floats, Ints]:
     Returns shape (n_channels, n_times), and the positions of the chunk's own rows.
     """
     runs = chunk.runs
-    known = np.minimum(runs.before, reach)
+    longer, known = runs.with_past(reach)
     start = np.cumsum(runs.length + reach) - runs.length
-    longer = runs.part(np.arange(len(known)), -known, runs.length + known)
     x = np.full((len(chunk.columns), start[-1] + runs.length[-1]), np.nan)
     times = (
         ranges(start - known, longer.length) if len(start) > 1 else slice(reach - known[0], None)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._arrays import Floats, Ints
+from .._conditioning.autoregression import shorten
 from .._recording import Recording
 from .._workers import Workers
 from .lagged import history
@@ -42,7 +43,7 @@ class Predictors(NamedTuple):
         b = np.convolve(np.r_[np.zeros(self.first[child]), self.taps[child]], before)
         a = np.convolve(np.trim_zeros(self.own[child], "b"), after)
         with np.errstate(over="ignore"):  # units may differ by more than a float can hold
-            return b[: np.flatnonzero(b).max(initial=0) + 1] / a[0], a / a[0]
+            return shorten(b[None])[0] / a[0], a / a[0]
 
 
 def errors(recording: Recording, model: Predictors, workers: Workers) -> Iterator[Floats]:
@@ -72,7 +73,7 @@ def _chunk_errors(chunk: Recording, model: Predictors) -> Floats:
             terms.append((parent, -model.taps[child], model.first[child]))
         error, variance = np.zeros(len(times)), np.full(len(times), model.variance[child])
         for source, weights, lag in terms:
-            weights = weights[: np.flatnonzero(weights).max(initial=0) + 1]
+            weights = shorten(weights[None])[0]
             error += np.convolve(x[source], weights)[times - lag]
             # An unknown value is taken as 0, and its variance of 1 widens the prediction.
             last = np.flatnonzero(unknown[source]).max(initial=0) + 1

@@ -149,9 +149,8 @@ def _read(recording: Recording, workers: Workers) -> list[_Piece]:
     jobs = []
     for chunk in recording.chunks(least=4 * BLOCK // len(recording.columns)):
         # A chunk starts one row early, to tell whether its first row is a repeat.
-        runs, early = chunk.runs, np.minimum(chunk.runs.before, 1)
-        longer = runs.part(np.arange(len(early)), -early, runs.length + early)
-        jobs.append(partial(_survey_chunk, chunk.during(longer), runs.start, early))
+        longer, early = chunk.runs.with_past(1)
+        jobs.append(partial(_survey_chunk, chunk.during(longer), chunk.runs.start, early))
     return [piece for pieces in workers.run(jobs, "Survey") for piece in pieces]
 
 

@@ -46,6 +46,12 @@ def responses(polynomials: Floats, plan: Plan) -> Floats:
     return np.exp(-2j * np.pi * np.outer(plan.frequencies, lags)) @ polynomials.T
 
 
+def unwhitened_coherency(sums: Sums, filters: Floats, plan: Plan) -> Floats:
+    """Return the complex coherence, less the phase of `filters`, shape (2, n_edges, n_taps)."""
+    first, second = (np.angle(responses(side, plan)) for side in filters)
+    return coherency(sums) * np.exp(1j * (first - second))
+
+
 def delays(coherency: Floats, count: Floats, plan: Plan) -> tuple[Floats, Floats]:
     """Return by how many samples each edge's second channel lags, and the standard error.
 

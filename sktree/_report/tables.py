@@ -13,7 +13,7 @@ from .._arrays import Floats, Ints
 from .._graphs.spanning import Edges, replacements
 from .._spectra.plan import Plan
 from .._spectra.sums import Sums
-from .edges import coherency, delays, responses
+from .edges import delays, responses, unwhitened_coherency
 
 
 class Deferred:
@@ -60,7 +60,8 @@ class Report:
 
     def table(self, rivals: Edges) -> pd.DataFrame:
         """Return one row an edge. `rivals` is the spanning forest of the other pairs."""
-        delay, error = delays(self._coherency(), self.sums.count, self.plan)
+        rho = unwhitened_coherency(self.sums, self.filters, self.plan)
+        delay, error = delays(rho, self.sums.count, self.plan)
         rivals = rivals.keep(rivals.weights > 0)
         rival = replacements(self.tree.pairs, rivals, len(self.labels))
         names = [*zip(*(self.labels[side] for side in rivals.pairs.T), strict=True), None]
@@ -78,7 +79,7 @@ class Report:
 
     def spectra(self) -> pd.DataFrame:
         """Return one row for each edge and frequency."""
-        rho = self._coherency()
+        rho = unwhitened_coherency(self.sums, self.filters, self.plan)
         backward = delays(rho, self.sums.count, self.plan)[0] < 0
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             first, second = (abs(responses(side, self.plan)) for side in self.filters)
@@ -93,11 +94,6 @@ class Report:
                 "phase": np.angle(np.where(backward, rho.conj(), rho)).T.ravel(),
             }
         )
-
-    def _coherency(self) -> Floats:
-        """Return the complex coherence with the phase of the whitening undone."""
-        first, second = (np.angle(responses(side, self.plan)) for side in self.filters)
-        return coherency(self.sums) * np.exp(1j * (first - second))
 
     def _ends(self, backward: Ints, repeats: int) -> dict[str, pd.Index]:
         pairs = np.where(backward[:, None], self.tree.pairs[:, ::-1], self.tree.pairs)
