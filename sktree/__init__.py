@@ -1,13 +1,13 @@
 """Find how a network is wired from recordings at its nodes."""
 
 from . import theory
-from ._chow_liu import ChowLiuSpectralTree
-from ._directed import DirectedLTITree
 from ._display import EdgeSpectraDisplay, RateMatrixDisplay, TreeDisplay
-from ._graphs.metrics import tree_metrics
-from ._scoring import edge_recovery_score, information_score, make_recovery_scorer
-from ._simulator import LTITreeSimulator
-from ._support import edge_support
+from ._estimators.chow_liu import ChowLiuSpectralTree
+from ._estimators.directed import DirectedLTITree
+from ._estimators.support import edge_support
+from ._evaluation.metrics import tree_metrics
+from ._evaluation.scores import edge_recovery_score, information_score, make_recovery_scorer
+from ._evaluation.simulator import LTITreeSimulator
 
 __version__ = "0.1.0"
 

@@ -6,7 +6,6 @@ for where it departs from the paper.
 
 from __future__ import annotations
 
-from functools import cache
 from math import ceil, inf, log
 from typing import Any, NamedTuple
 
@@ -15,12 +14,28 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.base import clone
 
-from ._checks import check_generator, is_between, is_integer, require
-from ._graphs.spanning import Bottlenecks, Edges
-from ._scoring import edge_recovery_score, final_step
-from ._simulator import LTITreeSimulator
+from ._estimators.base import final_step
+from ._evaluation.scores import edge_recovery_score
+from ._evaluation.simulator import LTITreeSimulator
+from ._graph.edges import Edges
+from ._graph.rivals import Bottlenecks
+from ._utils.validation import check_generator, is_between, is_integer, require
 
 __all__ = ["SampleComplexity", "constant", "exponent", "gap", "sample_bound", "sample_complexity"]
+
+# The frequencies searched for the highest coherence. The grid must resolve a resonance's peak.
+_PEAK_FREQUENCIES = 4096
+# One segment gives a coherence of 1 for every pair.
+_MIN_SEGMENTS = 2
+
+# The level of the one-sided test at each end of a measured interval, which makes it a 90% one.
+_LEVEL = 0.05
+# By default, a length whose chance of failure is just delta is expected to fail this many times.
+# That leaves room to see significantly fewer failures as well as significantly more.
+_EXPECTED_FAILURES = 8
+# The lengths tried start at 2**3 samples, and grow by 2**(1/4), or 19%.
+_FIRST_OCTAVE = 3
+_STEPS_PER_OCTAVE = 4
 
 
 class SampleComplexity(NamedTuple):
@@ -53,12 +68,17 @@ def gap(simulator: LTITreeSimulator) -> float:
     float
         Nats per sample. It is infinite for two nodes, which have only one tree.
     """
-    rates, (parents, children) = simulator.mi_rates, simulator.edges.T
-    weakest = Bottlenecks(Edges(simulator.edges, rates[parents, children]).in_order(), len(rates))
-    others = ~np.eye(len(rates), dtype=bool)
-    others[parents, children] = others[children, parents] = False
-    i, j = np.nonzero(np.triu(others))
-    return float(np.min(weakest(i, j) - rates[i, j], initial=inf))
+    rates = simulator.mi_rates
+    parents, children = simulator.edges.T
+    tree = Edges(simulator.edges, rates[parents, children]).in_order()
+    weakest_on_path = Bottlenecks(tree, len(rates))
+
+    is_edge = np.zeros(rates.shape, dtype=bool)
+    is_edge[parents, children] = True
+    is_edge[children, parents] = True
+    i, j = np.nonzero(np.triu(~is_edge, k=1))
+    margins = weakest_on_path(i, j) - rates[i, j]
+    return float(np.min(margins, initial=inf))
 
 
 def exponent(gamma: ArrayLike, eta: ArrayLike) -> Any:
@@ -78,11 +98,13 @@ def exponent(gamma: ArrayLike, eta: ArrayLike) -> Any:
     float or ndarray
         ``(arccosh(exp(2πη) cosh z) - z)²``, where ``z = arctanh |γ|``.
     """
-    size, tolerance = np.abs(gamma), np.asarray(eta)
-    require("gamma", gamma, bool(np.all(size < 1)), "below 1 in magnitude")
+    magnitude, tolerance = np.abs(gamma), np.asarray(eta)
+    require("gamma", gamma, bool(np.all(magnitude < 1)), "below 1 in magnitude")
     require("eta", eta, bool(np.all(tolerance >= 0)), "at least 0")
-    z = np.arctanh(size)
-    return (np.arccosh(np.exp(2 * np.pi * tolerance) * np.cosh(z)) - z) ** 2
+    # On Fisher's z scale the term is log(cosh z) / 2π. It is too high by η at `z_too_high`.
+    z = np.arctanh(magnitude)
+    z_too_high = np.arccosh(np.exp(2 * np.pi * tolerance) * np.cosh(z))
+    return (z_too_high - z) ** 2
 
 
 def constant(simulator: LTITreeSimulator) -> float:
@@ -99,8 +121,9 @@ def constant(simulator: LTITreeSimulator) -> float:
         The chance of a wrong tree is at most ``2 M p³ exp(-(L - 1) K)``.
     """
     # φ falls with the coherence, which is highest on an edge.
-    highest = np.sqrt(simulator.coherences(4096).max())
-    return float(exponent(highest, max(gap(simulator), 0) / (4 * np.pi)))
+    highest_coherence = simulator.coherences(_PEAK_FREQUENCIES).max()
+    tolerance = max(gap(simulator), 0) / (4 * np.pi)
+    return float(exponent(np.sqrt(highest_coherence), tolerance))
 
 
 def sample_bound(simulator: LTITreeSimulator, segment_length: int, delta: float = 0.05) -> float:
@@ -125,8 +148,14 @@ def sample_bound(simulator: LTITreeSimulator, segment_length: int, delta: float 
         "segment_length", segment_length, is_integer(segment_length, 1), "an integer of at least 1"
     )
     require("delta", delta, is_between(delta, 0, 1), "between 0 and 1")
-    needed, rate = log(2 * int(segment_length) * simulator.n_nodes**3 / delta), constant(simulator)
-    return segment_length * max(2, ceil(1 + needed / rate)) if rate > 0 else inf
+    # Solve 2 M p³ exp(-(L - 1) K) = δ for the number of segments L.
+    prefactor = 2 * int(segment_length) * simulator.n_nodes**3
+    needed_exponent = log(prefactor / delta)
+    exponent_per_segment = constant(simulator)
+    if exponent_per_segment > 0:
+        n_segments = ceil(1 + needed_exponent / exponent_per_segment)
+        return segment_length * max(_MIN_SEGMENTS, n_segments)
+    return inf
 
 
 def sample_complexity(
@@ -148,7 +177,8 @@ def sample_complexity(
     simulator : LTITreeSimulator
         The network.
     estimator : estimator with ``edges_``, or a Pipeline that ends in one
-        It is cloned. A recording that it refuses as too short counts as a failure.
+        It is cloned. A recording that it refuses as too short counts as a failure, unless that
+        is over half of `max_samples`: then the error is raised.
     delta : float, default=0.05
         The accepted chance of a wrong tree.
     n_trials : int, default=None
@@ -173,38 +203,108 @@ def sample_complexity(
     True
     """
     require("delta", delta, is_between(delta, 0, 1), "between 0 and 1")
-    trials = ceil(8 / delta) if n_trials is None else n_trials
-    require("n_trials", trials, is_integer(trials, 1), "None or an integer of at least 1")
+    if n_trials is None:
+        n_trials = ceil(_EXPECTED_FAILURES / delta)
+    require("n_trials", n_trials, is_integer(n_trials, 1), "None or an integer of at least 1")
     require("max_samples", max_samples, is_integer(max_samples, 8), "an integer of at least 8")
-    rng = check_generator(random_state)
-    too_many = stats.binom.isf(0.05, trials, delta) + 1
-    few_enough = max(stats.binom.ppf(0.05, trials, delta) - 1, 0)
-    lengths = [round(2 ** (k / 4)) for k in range(12, int(4 * np.log2(max_samples)) + 1)]
-
-    @cache
-    def failures(n_samples: int) -> int:
-        count = 0
-        for _ in range(trials):
-            try:
-                fitted = clone(estimator).fit(simulator.sample(n_samples, random_state=rng))
-            except ValueError:
-                if n_samples > max_samples / 2:
-                    raise
-                return max(trials, int(too_many))
-            count += edge_recovery_score(simulator.edges, final_step(fitted).edges_) < 1
-            if count >= too_many:
-                break
-        return count
-
-    hopeful = next(
-        (k for k in range(0, len(lengths), 4) if failures(lengths[k]) < too_many), len(lengths)
+    trials = _Trials(
+        simulator,
+        estimator,
+        delta=delta,
+        n_trials=n_trials,
+        max_samples=max_samples,
+        rng=check_generator(random_state),
     )
-    estimate, low, high = inf, lengths[hopeful - 4] if hopeful else 0, inf
-    for n_samples in lengths[max(hopeful - 3, 0) :]:
-        count = failures(n_samples)
-        estimate = inf if count > delta * trials else min(estimate, n_samples)
-        low = n_samples if count >= too_many else low
-        if count <= few_enough:
-            high = n_samples if stats.binom.cdf(count, trials, delta) <= 0.05 else inf
+
+    first_step = _STEPS_PER_OCTAVE * _FIRST_OCTAVE
+    last_step = int(_STEPS_PER_OCTAVE * np.log2(max_samples))
+    lengths = [round(2 ** (step / _STEPS_PER_OCTAVE)) for step in range(first_step, last_step + 1)]
+    first_hopeful = _first_hopeful_octave(trials, lengths)
+    if first_hopeful == 0:
+        return _scan(trials, lengths, low=0)
+    # Go back to the octave before, and take the small steps from there.
+    last_hopeless = first_hopeful - _STEPS_PER_OCTAVE
+    remaining = lengths[max(last_hopeless + 1, 0) :]
+    return _scan(trials, remaining, low=lengths[max(last_hopeless, 0)])
+
+
+class _Trials:
+    """Fits to fresh recordings. Each length is tried once, and its outcome is remembered.
+
+    Attributes
+    ----------
+    too_many : float
+        The fewest failures that are significantly more than a share `delta` of the trials.
+    few_enough : float
+        The most failures that are significantly fewer, or 0 if not even 0 is.
+    """
+
+    def __init__(
+        self,
+        simulator: LTITreeSimulator,
+        estimator: Any,
+        *,
+        delta: float,
+        n_trials: int,
+        max_samples: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.simulator = simulator
+        self.estimator = estimator
+        self.delta = delta
+        self.n_trials = n_trials
+        self.max_samples = max_samples
+        self.rng = rng
+        self.too_many = stats.binom.isf(_LEVEL, n_trials, delta) + 1
+        self.few_enough = max(stats.binom.ppf(_LEVEL, n_trials, delta) - 1, 0)
+        self._failures: dict[int, int] = {}
+
+    def failures(self, n_samples: int) -> int:
+        """Return the number of wrong trees at this length. Counting stops at `too_many`."""
+        if n_samples not in self._failures:
+            self._failures[n_samples] = self._count_failures(n_samples)
+        return self._failures[n_samples]
+
+    def _count_failures(self, n_samples: int) -> int:
+        n_failures = 0
+        for _ in range(self.n_trials):
+            try:
+                X = self.simulator.sample(n_samples, random_state=self.rng)
+                fitted = clone(self.estimator).fit(X)
+            except ValueError:
+                # If even the longest recordings are refused, the user must see why.
+                if n_samples > self.max_samples / 2:
+                    raise
+                return max(self.n_trials, int(self.too_many))
+            if edge_recovery_score(self.simulator.edges, final_step(fitted).edges_) < 1:
+                n_failures += 1
+            if n_failures >= self.too_many:
+                break
+        return n_failures
+
+
+def _first_hopeful_octave(trials: _Trials, lengths: list[int]) -> int:
+    """Double the length until it doesn't clearly fail. Returns its position, or `len(lengths)`."""
+    for position in range(0, len(lengths), _STEPS_PER_OCTAVE):
+        if trials.failures(lengths[position]) < trials.too_many:
+            return position
+    return len(lengths)
+
+
+def _scan(trials: _Trials, lengths: list[int], *, low: float) -> SampleComplexity:
+    """Try each length until one is clearly enough. `low` is the lower limit known so far."""
+    estimate = high = inf
+    for n_samples in lengths:
+        n_failures = trials.failures(n_samples)
+        # A failing length starts the estimate afresh: any success before it was luck.
+        fails_too_often = n_failures > trials.delta * trials.n_trials
+        estimate = inf if fails_too_often else min(estimate, n_samples)
+        if n_failures >= trials.too_many:
+            low = n_samples
+        if n_failures <= trials.few_enough:
+            # With few trials, even no failure at all is not significant.
+            p_value = stats.binom.cdf(n_failures, trials.n_trials, trials.delta)
+            if p_value <= _LEVEL:
+                high = n_samples
             break
     return SampleComplexity(estimate, low, high)

@@ -1,10 +1,15 @@
 """Independent references, and disturbances to add to simulated data."""
 
+import networkx as nx
 import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 
-from sktree import LTITreeSimulator
+from sktree import ChowLiuSpectralTree, LTITreeSimulator
 
+CLOCK = pd.date_range("2024-03-01", periods=6000, freq="10ms")
 FAMILIES = ["fir", "delay", "lowpass", "resonant"]
 NUISANCES = ["offset", "drift", "walk", "hum", "season", "spike", "step", "bandpass"]
 
@@ -69,3 +74,37 @@ def disturb(X, kind, seed=100):
         "step": 100 * (t > n // 2) * some,
     }
     return X + added[kind]
+
+
+def slow(X):
+    poles = np.linspace(0.9, 0.995, X.shape[1])
+    return np.transpose(
+        [signal.lfilter([1], np.poly([a, 0.7]), x) for a, x in zip(poles, X.T, strict=True)]
+    )
+
+
+def paper_fit(X, M, **options):
+    return ChowLiuSpectralTree(M, robust=False, **options).fit(X).mi_rates_
+
+
+def as_graph(weights, kind=nx.Graph):
+    return kind([(i, j, {"weight": weights[i, j]}) for i, j in np.argwhere(weights > -np.inf)])
+
+
+def same(Tree, X, reference):
+    found, expected = Tree().fit(X), Tree().fit(reference)
+    assert_array_equal(found.edges_, expected.edges_)
+    assert_allclose(found.edge_table().iloc[:, 2], expected.edge_table().iloc[:, 2], rtol=1e-9)
+    assert found.score(X) == pytest.approx(expected.score(reference))
+
+
+def strengths(tree):
+    return tree.edge_table().iloc[:, 2].to_numpy()
+
+
+def merging_flows():
+    """Channels 0 and 1 flow into 2, which flows with 3 into 4."""
+    W = noise(5000, 5)
+    W[3:, 2] += W[:-3, 0] + W[:-3, 1]
+    W[2:, 4] += 0.7 * W[:-2, 2] + W[:-2, 3]
+    return W

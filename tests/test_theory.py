@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sktree import ChowLiuSpectralTree, LTITreeSimulator, theory, tree_metrics
-
-from .helpers import pairs, with_filter
+from sktree import ChowLiuSpectralTree, LTITreeSimulator, theory
+from tests.helpers import pairs, with_filter
 
 
 @given(st.integers(3, 9), st.integers(0, 99))
@@ -63,6 +62,11 @@ def test_too_short_a_segment_never_succeeds():
     assert found == (np.inf, 512, np.inf)
 
 
+def test_a_single_length_that_fails(network):
+    found = theory.sample_complexity(network, ChowLiuSpectralTree(), max_samples=8, random_state=0)
+    assert found == (np.inf, 8, np.inf)
+
+
 def test_bad_arguments(network):
     with pytest.raises(ValueError, match="delta"):
         theory.sample_bound(network, 8, delta=5)
@@ -70,25 +74,3 @@ def test_bad_arguments(network):
         theory.exponent(1, 0.1)
     with pytest.raises(ValueError, match="window"):
         theory.sample_complexity(network, ChowLiuSpectralTree(window="x"), max_samples=100)
-
-
-@given(st.integers(3, 30), st.integers(0, 99), st.booleans())
-def test_metrics_agree_with_networkx(n_nodes, seed, forest):
-    edges = LTITreeSimulator(n_nodes, random_state=seed).edges.tolist() + [["a", "b"]] * forest
-    graph, found = nx.Graph(edges), tree_metrics(edges)
-    degrees, most = [d for _, d in graph.degree], max(nx.betweenness_centrality(graph).values())
-    assert found == pytest.approx(
-        {
-            "leaf_fraction": degrees.count(1) / len(edges),
-            "diameter": nx.diameter(graph.subgraph(range(n_nodes))),
-            "max_degree": max(degrees),
-            "max_betweenness": most,
-            "hierarchy": degrees.count(1) / (2 * len(edges) * most),
-        }
-    )
-
-
-@pytest.mark.parametrize("edges", [[], [(0, 1), (1, 2), (2, 0)], [(0, 1), (1, 0)]])
-def test_metrics_need_a_forest(edges):
-    with pytest.raises(ValueError, match="edges must"):
-        tree_metrics(edges)

@@ -1,1 +1,1 @@
-"""Whiten each channel, and deal with its gaps, outliers and confounders."""
+"""Make every channel centred, white and free of gaps and wild values. No true rate changes."""

@@ -1,24 +1,47 @@
 """Missing values: short gaps are filled in, long ones stay missing.
 
-Arrays here have shape (n_channels, n_times).
+Arrays here have shape (n_channels, n_times). A position counts through such an array, flattened.
 """
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import solveh_banded
 
-from .._arrays import Bools, Floats, Ints
+from .._data.runs import SHORT_GAP
+from .._utils.arrays import Bools, Floats, Ints
+from .filters import convolve
 
-SHORT_GAP = 16  # the most missing samples in a row that are filled in
+_RIDGE = 1e-12  # keeps the equations solvable when a filter all but cancels some frequency
 
 
-def extend(mask: Bools, n: int) -> Bools:
-    """Also mark the `n` samples that follow each marked one."""
+class Gaps(NamedTuple):
+    """Where values were missing.
+
+    Attributes
+    ----------
+    filled : ndarray of int
+        The sorted positions in short gaps.
+    guessed : ndarray of int
+        Those of them that have a value on one side only.
+    lost : ndarray of bool, of shape (n_channels, n_times)
+        The long gaps.
+    """
+
+    filled: Ints
+    guessed: Ints
+    lost: Bools
+
+
+def extend(mask: Bools, n_samples: int) -> Bools:
+    """Also mark the `n_samples` that follow each marked one."""
     mask = mask.copy(order="K")
     reached = 0
-    while reached < n:
-        shift = min(reached + 1, n - reached)
+    while reached < n_samples:  # each round doubles the reach
+        shift = min(reached + 1, n_samples - reached)
         mask[:, shift:] |= mask[:, :-shift].copy(order="K")
         reached += shift
     return mask
@@ -26,42 +49,67 @@ def extend(mask: Bools, n: int) -> Bools:
 
 def long_gaps(missing: Bools) -> Bools:
     """Mark the missing samples whose gap is too long to fill."""
-    ends = ~extend(~missing, SHORT_GAP)
-    ends[:, :SHORT_GAP] = False
-    return extend(ends[:, ::-1], SHORT_GAP)[:, ::-1] if ends.any() else ends
+    far_from_data = ~extend(~missing, SHORT_GAP)
+    far_from_data[:, :SHORT_GAP] = False
+    if not far_from_data.any():
+        return far_from_data
+    return extend(far_from_data[:, ::-1], SHORT_GAP)[:, ::-1]
 
 
-def draw_lines(x: Floats, gaps: Ints) -> Ints:
-    """Bridge gaps, given as sorted flat positions, in place.
+def bridge(x: Floats, room: Bools) -> Gaps | None:
+    """Draw lines through the short gaps of `x` and zero the long, in place. None if it has none.
 
-    A gap with NaN on one side gets a level line. Returns the positions in such gaps.
+    `room`, shape (n_times,), marks the zeros between runs, which no line may reach.
     """
-    flat = x.reshape(-1)
-    first = np.flatnonzero(np.diff(gaps, prepend=-2) > 1)
-    length = np.diff(first, append=len(gaps))
-    left, right = flat[gaps[first] - 1], flat[gaps[first] + length]
+    missing = np.isnan(x)
+    if not missing.any():
+        return None
+    lost = long_gaps(missing)
+    filled = np.flatnonzero(missing & ~lost)
+    x[:, room] = np.nan
+    guessed = _draw_lines(x.reshape(-1), filled)
+    x[:, room] = 0
+    np.copyto(x, 0, where=np.isnan(x))
+    return Gaps(filled, guessed, lost)
+
+
+def _draw_lines(flat: Floats, filled: Ints) -> Ints:
+    """Bridge gaps. One with NaN on a side gets a level line, and its positions are returned."""
+    first = np.flatnonzero(np.diff(filled, prepend=-2) > 1)
+    length = np.diff(first, append=len(filled))
+    left, right = flat[filled[first] - 1], flat[filled[first] + length]
     one_sided = np.isnan(left + right)
     left = np.where(np.isnan(left), right, left)
     slope = np.where(np.isnan(right), 0, right - left) / (length + 1)
+
     gap = np.repeat(np.arange(len(first)), length)
-    flat[gaps] = left[gap] + slope[gap] * (np.arange(1, len(gaps) + 1) - first[gap])
-    return gaps[one_sided[gap]]
+    steps_in = np.arange(1, len(filled) + 1) - first[gap]
+    flat[filled] = left[gap] + slope[gap] * steps_in
+    return filled[one_sided[gap]]
 
 
-def corrections(gradient: Floats, gaps: Ints, filters: Floats) -> Floats:
-    """Return what to add in the gaps to make the sum of squared innovations least.
+def refill(x: Floats, filled: Ints, innovations: Floats, filters: Floats) -> None:
+    """Move the filled samples of `x` to the values that make the squared `innovations` least.
 
-    `gradient` is the innovations filtered again, backwards in time. Gaps interact only within
-    a filter's length, so the normal equations are banded.
+    The innovations are `x` through `filters`, and 0 where they don't count. Gaps interact only
+    within a filter's length, so the normal equations are banded.
     """
-    size = filters.shape[1]
-    padded = np.pad(filters, ((0, 0), (0, size)))
-    windows = np.lib.stride_tricks.sliding_window_view(padded, size, axis=1)
-    overlap = np.vecdot(windows, filters[:, None, :])  # zero at a distance of `size`
-    row = gaps // gradient.shape[1] * (size + 1)
-    bands = [overlap.take(row) * (1 + 1e-12)]
-    while (distance := gaps[len(bands) :] - gaps[: -len(bands)]).min(initial=size) < size:
-        band = np.zeros(len(gaps))
-        band[: len(distance)] = overlap.take(row[: len(distance)] + np.minimum(distance, size))
+    n_taps = filters.shape[1]
+    shifted = sliding_window_view(np.pad(filters, ((0, 0), (0, n_taps))), n_taps, axis=1)
+    overlap = np.vecdot(shifted, filters[:, None, :])  # by distance, and 0 at `n_taps`
+    row_start = filled // x.shape[1] * overlap.shape[1]
+
+    bands = [overlap.take(row_start) * (1 + _RIDGE)]
+    while True:
+        distance = filled[len(bands) :] - filled[: -len(bands)]
+        if distance.min(initial=n_taps) >= n_taps:
+            break
+        band = np.zeros(len(filled))
+        index = row_start[: len(distance)] + np.minimum(distance, n_taps)
+        band[: len(distance)] = overlap.take(index)
         bands.append(band)
-    return -solveh_banded(np.array(bands), gradient.take(gaps), lower=True, check_finite=False)
+
+    gradient = convolve(innovations, filters, backwards=True).take(filled)
+    x.reshape(-1)[filled] -= solveh_banded(
+        np.array(bands), gradient, lower=True, check_finite=False
+    )

@@ -1,46 +1,52 @@
-"""Find wild values among the innovations, and scale them down."""
+"""Find wild values among the innovations, and scale them down.
+
+`white` has shape (n_channels, n_times).
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
-from .._arrays import (
-    Bools,
-    Floats,
-    Ints,
-)
-from .autoregression import MAX_ORDER, quantiles
+from .._utils.arrays import Bools, Floats
+from .filters import MAX_ORDER
+from .ranks import SortedRows
 
-_CLIP = 2.5  # times the 99th percentile: 6.4 standard deviations, out of a Gaussian's reach
-
-
-def find_bounds(white: Floats, used: Bools) -> Floats:
-    """Return each row's median, and how far from it a value is wild: never, in a short row."""
-
-    def places(count: Ints) -> list[Ints]:
-        tail = np.maximum(count // 200, 2)
-        return [tail, count // 2, count - 1 - tail]
-
-    values, count = quantiles(white, used, places)
-    low, median, high = values.T
-    size = _CLIP * np.maximum(high - median, median - low)
-    return np.where(((count >= 32) & (size > 0))[:, None], np.c_[median, size], [0, np.inf])
+# A value is wild beyond 2.5 times the 99th percentile of the distance from the median. That is
+# 6.4 standard deviations, out of a Gaussian's reach.
+_ONE_IN_TAIL = 200
+_WILD = 2.5
+_LEAST_IN_TAIL = 2  # so that one spike in a short row doesn't set its own bound
+_LEAST_VALUES = 32  # with fewer, the tails are unknown and nothing is wild
+_ECHO_DAMPING = 3  # an echo goes further down once its value is this many times too large
 
 
-def tame(white: Floats, filters: Floats, bounds: Floats, room: Bools) -> None:
+def find_bounds(white: Floats, used: Bools) -> tuple[Floats, Floats]:
+    """Return each row's median, and how far from it a value is wild."""
+    rows = SortedRows(white, used)
+    n_in_tail = np.maximum(rows.count // _ONE_IN_TAIL, _LEAST_IN_TAIL)
+    low, median, high = rows.at(n_in_tail), rows.median(), rows.at(rows.count - 1 - n_in_tail)
+    bound = _WILD * np.maximum(high - median, median - low)
+    known = (rows.count >= _LEAST_VALUES) & (bound > 0)
+    return np.where(known, median, 0), np.where(known, bound, np.inf)
+
+
+def tame(white: Floats, filters: Floats, median: Floats, bound: Floats, room: Bools) -> None:
     """Scale each wild value down to the bound, in place, and with it the filter's echo of it."""
-    middle, size = bounds[:, :1], bounds[:, 1:]
-    white[:, room] = middle
-    ends = np.c_[np.fmin.reduce(white, axis=1), np.fmax.reduce(white, axis=1)]
-    rows = np.flatnonzero((abs(ends - middle) > size).any(axis=1))
-    if len(rows):
-        centered = white[rows] - middle[rows]
-        excess = np.fmax(abs(centered) / size[rows], 1)
-        order = np.count_nonzero(filters[rows], axis=1) - 1
-        for shift in 2 ** np.arange(min(int(order.max()), MAX_ORDER - 1).bit_length()):
-            long = order >= shift
-            excess[long, shift:] = np.maximum(excess[long, shift:], excess[long, :-shift])
-        # The echo of a gross one is no measure of anything, and is pushed further down.
-        echo = np.where(order[:, None] > 0, excess[:, :-1] ** 2 / 3, 1)
-        excess[:, 1:] = np.maximum(excess[:, 1:], echo)
-        white[rows] = centered / excess + middle[rows]
+    white[:, room] = median[:, None]
+    lowest, highest = np.fmin.reduce(white, axis=1), np.fmax.reduce(white, axis=1)
+    rows = np.flatnonzero((abs(lowest - median) > bound) | (abs(highest - median) > bound))
+    if len(rows) == 0:
+        return
+    centered = white[rows] - median[rows, None]
+    excess = np.fmax(abs(centered) / bound[rows, None], 1)
+
+    # The echo lasts as long as the filter. Each round doubles how far the excess is carried.
+    order = np.count_nonzero(filters[rows], axis=1) - 1
+    n_rounds = min(int(order.max()), MAX_ORDER - 1).bit_length()
+    for shift in 2 ** np.arange(n_rounds):
+        long = order >= shift
+        excess[long, shift:] = np.maximum(excess[long, shift:], excess[long, :-shift])
+    # The echo of a gross value is no measure of anything.
+    echo = np.where(order[:, None] > 0, excess[:, :-1] ** 2 / _ECHO_DAMPING, 1)
+    excess[:, 1:] = np.maximum(excess[:, 1:], echo)
+    white[rows] = centered / excess + median[rows, None]

@@ -1,33 +1,42 @@
-"""Find and remove pure tones, such as hum and seasons: they make unrelated channels look alike."""
+"""Find and remove pure tones, such as hum and seasons: they make unrelated channels look alike.
+
+`x` has shape (n_channels, n_times).
+"""
 
 from __future__ import annotations
 
 import numpy as np
 from scipy import fft
 
-from .._arrays import Bools, Floats
+from .._utils.arrays import Bools, Complexes, Floats
 
-_NEIGHBOURS = 32  # frequencies that give the local level
+_NEIGHBOURS = 32  # frequencies whose median amplitude is the local level
+_LIKELY_TONE = 4.5  # times that level, which noise reaches about once in 30,000 frequencies
+_SURE_TONE = 5.5  # which noise hardly ever reaches in a whole row
+_SIDELOBES = 2  # frequencies on each side that hold most of a tone's leakage
+_LEAST_TIMES = 16 * _NEIGHBOURS  # in a shorter row, a resonance is as narrow as a tone
 
 
 def without_tones(x: Floats) -> Floats:
     """Remove from all rows their means, and every frequency at which any row has a tone."""
     n_fft = fft.next_fast_len(x.shape[1], real=True)
     spectrum = fft.rfft(x - x.mean(axis=1, keepdims=True), n_fft)
-    peaks = np.flatnonzero(_peaks(spectrum).any(axis=0))
-    spectrum[:, np.clip(peaks[:, None] + np.arange(-2, 3), 0, spectrum.shape[1] - 1)] = 0
+    peaks = np.flatnonzero(_peaks(spectrum, _LIKELY_TONE).any(axis=0))
+    nearby = peaks[:, None] + np.arange(-_SIDELOBES, _SIDELOBES + 1)
+    spectrum[:, np.clip(nearby, 0, spectrum.shape[1] - 1)] = 0
     return fft.irfft(spectrum, n_fft)[:, : x.shape[1]]
 
 
 def has_tone(x: Floats) -> Bools:
-    """Tell which rows have a tone. Rows too short to tell one from a resonance have none."""
+    """Tell which rows have a tone."""
     spectrum = fft.rfft(x, fft.next_fast_len(x.shape[1], real=True))
-    return _peaks(spectrum, 5.5).any(axis=1) & (x.shape[1] >= 16 * _NEIGHBOURS)
+    return _peaks(spectrum, _SURE_TONE).any(axis=1) & (x.shape[1] >= _LEAST_TIMES)
 
 
-def _peaks(spectrum: Floats, height: float = 4.5) -> Bools:
-    """Mark amplitudes `height` times the local median: about 1 in 30,000 of noise, at 4.5."""
-    n_groups = spectrum.shape[1] // _NEIGHBOURS
-    size = abs(spectrum[:, : n_groups * _NEIGHBOURS]).reshape(len(spectrum), n_groups, _NEIGHBOURS)
-    level = np.sort(size, axis=2)[..., _NEIGHBOURS // 2, None]
-    return (size > height * level).reshape(len(spectrum), -1)
+def _peaks(spectrum: Complexes, height: float) -> Bools:
+    """Mark the amplitudes that are `height` times the local level."""
+    n_channels, n_groups = len(spectrum), spectrum.shape[1] // _NEIGHBOURS
+    amplitude = abs(spectrum[:, : n_groups * _NEIGHBOURS])
+    amplitude = amplitude.reshape(n_channels, n_groups, _NEIGHBOURS)
+    level = np.sort(amplitude, axis=2)[..., _NEIGHBOURS // 2, None]
+    return (amplitude > height * level).reshape(n_channels, -1)

@@ -1,145 +1,289 @@
-"""Where to draw the nodes of a forest."""
+"""Where to draw the nodes of a forest.
+
+Throughout, `pairs` holds the edges, shape (n_edges, 2), and `xy` the nodes' positions, shape
+(n_nodes, 2). Lengths are in units of about one edge, unless a function says otherwise.
+"""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from .._arrays import Floats, Ints
-from .._graphs.spanning import components, graph, rooted
+from .._graph.edges import components, graph, rooted
+from .._utils.arrays import Floats, Ints
 
-_REFINED = 1000  # nodes up to which a tree's drawing is evened out
+# A larger tree is not evened out, which inverts a matrix of all its pairs.
+_MAX_REFINED_NODES = 1000
+# Trees are packed into about this width over height, which suits a page or a screen.
+_SHELF_ASPECT = 1.8
+# A length that is only rounding. It also keeps points that coincide from dividing by 0.
+_EPSILON = 1e-9
+
+# Evening out. Paths of more hops are drawn short, with a length that grows by the exponent.
+# That curls up a chain that would leave the page.
+_STRAIGHT_HOPS = 12
+_CURL_EXPONENT = 0.4
+_BEND = 1e-3  # a straight line would stay one, so it is bent a little first
+_EVEN_OUT_STEPS = 150
+
+# Pushing apart. Many small steps keep nodes from jumping over edges.
+_PUSH_STEPS = 120
+_MAX_MOVE = 0.05
+_NODE_CLEARANCE = 0.7  # below 1, so that the ends of a usual edge don't repel each other
+_EDGE_CLEARANCE = 0.35
+_PUSH_POINTS_PER_EDGE = 5  # closer than the clearance, so that no node fits between them
+# A step makes up one part in this many: of a missing clearance, and of an edge's stretch.
+_PUSH_DAMPING = 4
+_SPRING_DAMPING = 20
+
+# Labels. Ties go to the earlier side.
+_SIDES = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)])
+_LABEL_POINTS_PER_EDGE = 9
+_LABEL_ROUNDS = 2  # the second round sees every other label
+# What a label pays for covering things. Hidden text is the worst, and a crossed edge the least.
+_EDGE_POINT_COST = 1.0
+_NODE_COST = 6.0
+_LABEL_COST = 10  # for an overlap of one line's height squared
+
+
+class _Forest(NamedTuple):
+    """A rooted forest. Every array has shape (n_nodes,).
+
+    Attributes
+    ----------
+    order : ndarray
+        The nodes, with parents before their children.
+    parents : ndarray
+        -1 for a root. So an array with one entry to spare has a place for the roots' parent.
+    sizes : ndarray
+        The nodes in each node's branch, with itself.
+    """
+
+    order: Ints
+    parents: Ints
+    sizes: Ints
 
 
 def tree_order(pairs: Ints, n_nodes: int) -> Ints:
     """Order the nodes so that every branch is contiguous, with the largest tree first."""
-    order, parent, size = _from_centers(pairs, n_nodes)
-    place, free = np.zeros((2, n_nodes + 1), dtype=np.intp)
-    for node in _small_branches_first(order, parent, size):
-        place[node] = free[parent[node]]
-        free[parent[node]] += size[node]
-        free[node] = place[node] + 1
-    return np.argsort(place[:-1])
+    forest = _root_at_centers(pairs, n_nodes)
+    place = np.zeros(n_nodes, dtype=np.intp)
+    next_place = np.zeros(n_nodes + 1, dtype=np.intp)  # where a node's next branch goes
+    for node in _small_branches_first(forest):
+        parent = forest.parents[node]
+        place[node] = next_place[parent]
+        next_place[parent] += forest.sizes[node]
+        next_place[node] = place[node] + 1
+    return np.argsort(place)
 
 
 def layout(pairs: Ints, n_nodes: int) -> Floats:
     """Return positions, shape (n_nodes, 2), in which an edge is about 1 long."""
-    label, xy = components(pairs, n_nodes), _fan_out(pairs, n_nodes)
+    xy = _fan_out(pairs, n_nodes)
     links = graph(pairs, n_nodes).tocsr()
-    trees = sorted(np.split(np.argsort(label), np.cumsum(np.bincount(label))[:-1]), key=len)[::-1]
+    trees = _largest_trees_first(pairs, n_nodes)
     for nodes in trees:
-        if 2 < len(nodes) <= _REFINED:
+        if 2 < len(nodes) <= _MAX_REFINED_NODES:
             hops = csgraph.shortest_path(links[nodes][:, nodes], directed=False, unweighted=True)
-            xy[nodes] = _push_apart(_even_out(xy[nodes], hops), np.argwhere(np.triu(hops == 1)))
-        centered = xy[nodes] - xy[nodes].mean(axis=0)
-        xy[nodes] = centered @ np.linalg.eigh(centered.T @ centered)[1][:, ::-1]  # lying flat
-        xy[nodes] -= xy[nodes].min(axis=0)
-
-    # Trees go on shelves, largest first.
-    boxes = np.array([xy[nodes].max(axis=0) + 1 for nodes in trees])
-    width = max(boxes[:, 0].max(), np.sqrt(1.8 * boxes.prod(axis=1).sum()))
-    x = top = height = 0.0
-    for nodes, box in zip(trees, boxes, strict=True):
-        if x + box[0] > width + 1e-9:
-            x, top, height = 0, top - height, 0
-        xy[nodes] += x, top - box[1]
-        x, height = x + box[0], max(height, box[1])
+            tree_pairs = np.argwhere(np.triu(hops == 1))
+            evened = _even_out(xy[nodes], hops)
+            xy[nodes] = _push_apart(evened, tree_pairs)
+        xy[nodes] = _lay_flat(xy[nodes])
+    _shelve(xy, trees)
     return xy
 
 
 def label_sides(xy: Floats, pairs: Ints, boxes: Floats, gap: float) -> Ints:
     """Put each label, a box (width, height), on the side of its node where it covers least.
 
-    Returns each side as a step (x, y) of -1, 0 or 1.
+    `boxes` has shape (n_nodes, 2), and `gap` is the distance from a node to its box. Both are in
+    the units of `xy`. Returns each side as a step (x, y) of -1, 0 or 1, shape (n_nodes, 2).
     """
-    sides = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)])
-    marks = np.r_[xy, _along(xy, pairs, 9)]
-    harm = np.where(np.arange(len(marks)) < len(xy), 6.0, 1.0)
-    centers, chosen = np.full_like(xy, np.inf), np.zeros(len(xy), dtype=np.intp)
-    for node in [*range(len(xy))] * 2:  # the second round sees every other label
-        half, centers[node] = boxes[node] / 2, np.inf
-        options = xy[node] + sides * (half + gap / np.hypot(*sides.T)[:, None])
-        covered = (abs(marks - options[:, None]) < half + gap / 3).all(axis=2) @ harm
-        overlap = np.maximum(half + boxes / 2 - abs(centers - options[:, None]), 0).prod(axis=2)
-        chosen[node] = np.argmin(covered + 10 * np.sqrt(overlap).sum(axis=1) / boxes[node, 1])
-        centers[node] = options[chosen[node]]
-    return sides[chosen]
+    n_nodes = len(xy)
+    obstacles = np.r_[xy, _points_along(xy, pairs, _LABEL_POINTS_PER_EDGE)]
+    obstacle_costs = np.full(len(obstacles), _EDGE_POINT_COST)
+    obstacle_costs[:n_nodes] = _NODE_COST
+    half_boxes = boxes / 2
+    side_gaps = gap / np.hypot(*_SIDES.T)[:, None]  # per axis, so less on a diagonal
+    margin = gap / 3
+
+    centers = np.full_like(xy, np.inf)  # a label at infinity is in nobody's way
+    chosen = np.zeros(n_nodes, dtype=np.intp)
+    for _ in range(_LABEL_ROUNDS):
+        for node in range(n_nodes):
+            centers[node] = np.inf
+            half_box = half_boxes[node]
+            candidates = xy[node] + _SIDES * (half_box + side_gaps)
+
+            to_obstacles = abs(obstacles - candidates[:, None])
+            covered = (to_obstacles < half_box + margin).all(axis=2)
+            covering_cost = covered @ obstacle_costs
+
+            to_labels = abs(centers - candidates[:, None])
+            overlap_area = np.maximum(half_box + half_boxes - to_labels, 0).prod(axis=2)
+            line_height = boxes[node, 1]
+            overlap_cost = _LABEL_COST * np.sqrt(overlap_area).sum(axis=1) / line_height
+
+            chosen[node] = np.argmin(covering_cost + overlap_cost)
+            centers[node] = candidates[chosen[node]]
+    return _SIDES[chosen]
 
 
-def _along(xy: Floats, pairs: Ints, n: int) -> Floats:
-    """Return `n` points inside each edge."""
-    share = np.linspace(0, 1, n + 2)[1:-1, None]
-    return (xy[pairs[:, None, 0]] * (1 - share) + xy[pairs[:, None, 1]] * share).reshape(-1, 2)
+def _points_along(xy: Floats, pairs: Ints, per_edge: int) -> Floats:
+    """Return evenly spaced points inside each edge, shape (n_edges * per_edge, 2)."""
+    share = np.linspace(0, 1, per_edge + 2)[1:-1, None]
+    sources, targets = xy[pairs[:, None, 0]], xy[pairs[:, None, 1]]
+    points = sources * (1 - share) + targets * share
+    return points.reshape(-1, 2)
 
 
-def _from_centers(pairs: Ints, n_nodes: int) -> tuple[Ints, Ints, Ints]:
-    """Root each tree where no branch has over half its nodes. Returns order, parents and sizes."""
-
-    def sizes(order: Ints, parent: Ints) -> Ints:
-        size = np.ones(n_nodes + 1, dtype=np.intp)
-        for node in order[::-1]:
-            size[parent[node]] += size[node]
-        return size[:-1]
-
-    label, size = components(pairs, n_nodes), sizes(*rooted(pairs, n_nodes))
-    heavy = np.flatnonzero(2 * size > np.bincount(label)[label])
-    heavy = heavy[np.argsort(size[heavy], kind="stable")]
-    order, parent = rooted(pairs, n_nodes, heavy[np.unique(label[heavy], return_index=True)[1]])
-    return order, parent, sizes(order, parent)
+def _largest_trees_first(pairs: Ints, n_nodes: int) -> list[Ints]:
+    """Return the nodes of each tree."""
+    tree_of = components(pairs, n_nodes)
+    boundaries = np.cumsum(np.bincount(tree_of))[:-1]
+    trees = np.split(np.argsort(tree_of), boundaries)
+    return sorted(trees, key=len)[::-1]
 
 
-def _small_branches_first(order: Ints, parent: Ints, size: Ints) -> Ints:
+def _root(pairs: Ints, n_nodes: int, roots: Ints | None = None) -> _Forest:
+    """Hang each tree from its given root, or else from its first node."""
+    order, parents = rooted(pairs, n_nodes, roots)
+    sizes = np.ones(n_nodes + 1, dtype=np.intp)
+    for node in order[::-1]:
+        sizes[parents[node]] += sizes[node]
+    return _Forest(order, parents, sizes[:-1])
+
+
+def _root_at_centers(pairs: Ints, n_nodes: int) -> _Forest:
+    """Root each tree where no branch has over half its nodes."""
+    tree_of = components(pairs, n_nodes)
+    tree_sizes = np.bincount(tree_of)[tree_of]
+    # From any root, the centre heads the smallest branch that has over half the tree.
+    branch_sizes = _root(pairs, n_nodes).sizes
+    heavy = np.flatnonzero(2 * branch_sizes > tree_sizes)
+    heavy = heavy[np.argsort(branch_sizes[heavy], kind="stable")]
+    _, first_of_tree = np.unique(tree_of[heavy], return_index=True)
+    return _root(pairs, n_nodes, heavy[first_of_tree])
+
+
+def _small_branches_first(forest: _Forest) -> Ints:
     """Keep parents before children, but put large trees and small branches first."""
+    order, parents, sizes = forest
     depth = np.zeros(len(order) + 1, dtype=np.intp)
     for node in order:
-        depth[node] = depth[parent[node]] + 1
-    return np.lexsort((np.where(parent < 0, -size, size), depth[:-1]))
+        depth[node] = depth[parents[node]] + 1
+    within_depth = np.where(parents < 0, -sizes, sizes)
+    return np.lexsort((within_depth, depth[:-1]))
 
 
 def _fan_out(pairs: Ints, n_nodes: int) -> Floats:
     """Give each branch a wedge in proportion to its size, so that no edges cross."""
-    order, parent, size = _from_centers(pairs, n_nodes)
-    z, (free, share) = np.zeros(n_nodes, dtype=complex), np.zeros((2, n_nodes))
+    order, parents, sizes = _root_at_centers(pairs, n_nodes)
+    position = np.zeros(n_nodes, dtype=complex)
+    next_angle = np.zeros(n_nodes)  # where the wedge of a node's next branch begins
+    angle_per_descendant = np.zeros(n_nodes)
     for node in order:
-        above, wedge = parent[node], 2 * np.pi
-        if above >= 0:
-            wedge, free[node] = share[above] * size[node], free[above]
-            free[above] += wedge
-            z[node] = z[above] + np.exp(1j * (free[node] + wedge / 2))
-        share[node] = wedge / max(size[node] - 1, 1)
-    return np.c_[z.real, z.imag]
+        parent = parents[node]
+        if parent < 0:
+            wedge = 2 * np.pi
+        else:
+            wedge = angle_per_descendant[parent] * sizes[node]
+            next_angle[node] = next_angle[parent]
+            next_angle[parent] += wedge
+            direction = next_angle[node] + wedge / 2
+            position[node] = position[parent] + np.exp(1j * direction)
+        angle_per_descendant[node] = wedge / max(sizes[node] - 1, 1)
+    return np.c_[position.real, position.imag]
 
 
 def _even_out(xy: Floats, hops: Floats) -> Floats:
-    """Move nodes until their distances follow the hops between them (stress majorization)."""
-    # Long paths are drawn a little short, which curls up a chain that would leave the page.
-    target = np.where(hops > 12, 12 * (hops / 12) ** 0.4, hops)
+    """Move nodes until their distances follow the hops between them (stress majorization).
+
+    `hops` has shape (n_nodes, n_nodes), and counts the edges on each path of one tree.
+    """
+    shortened = _STRAIGHT_HOPS * (hops / _STRAIGHT_HOPS) ** _CURL_EXPONENT
+    target = np.where(hops > _STRAIGHT_HOPS, shortened, hops)
     weight = 1 / np.where(hops > 0, target, np.inf) ** 2
-    inverse = np.linalg.inv(np.diag(weight.sum(axis=1)) - weight + 1 / len(xy))
-    xy = xy + 1e-3 * xy[:, ::-1] ** 2  # a straight line would stay one
-    for _ in range(150):
-        pull = weight * target / np.maximum(cdist(xy, xy), 1e-9)
+    laplacian = np.diag(weight.sum(axis=1)) - weight
+    # The Laplacian is blind to a shift of all nodes. A constant makes it invertible.
+    inverse = np.linalg.inv(laplacian + 1 / len(xy))
+
+    xy = xy + _BEND * xy[:, ::-1] ** 2
+    for _ in range(_EVEN_OUT_STEPS):
+        distance = np.maximum(cdist(xy, xy), _EPSILON)
+        pull = weight * target / distance
         xy = inverse @ (pull.sum(axis=1)[:, None] * xy - pull @ xy)
     return xy
 
 
 def _push_apart(xy: Floats, pairs: Ints) -> Floats:
     """Let nodes repel the nodes, and the edges, that crowd them."""
-    rest = np.linalg.norm(xy[pairs[:, 0]] - xy[pairs[:, 1]], axis=1, keepdims=True)
-    ends = np.r_[np.c_[np.arange(len(xy)), np.arange(len(xy))], np.repeat(pairs, 5, axis=0)]
-    for _ in range(120):
-        marks, move = np.r_[xy, _along(xy, pairs, 5)], np.zeros_like(xy)
-        near = KDTree(xy).sparse_distance_matrix(KDTree(marks), 0.7, output_type="ndarray")
-        near = near[(ends[near["j"]] != near["i"][:, None]).all(axis=1)]
-        i, j, distance = near["i"], near["j"], near["v"][:, None]
-        reach = np.where(j < len(xy), 0.7, 0.35)[:, None]
-        push = (xy[i] - marks[j]) / (distance + 1e-9) * np.maximum(reach - distance, 0) / 4
-        step = xy[pairs[:, 1]] - xy[pairs[:, 0]]
-        pull = step * (1 - rest / np.linalg.norm(step, axis=1, keepdims=True)) / 20
-        for nodes, force in ((i, push), (ends[j, 0], -push / 2), (ends[j, 1], -push / 2)):
-            np.add.at(move, nodes, force)
+    sources, targets = pairs.T
+    rest_length = np.linalg.norm(xy[sources] - xy[targets], axis=1, keepdims=True)
+    # An obstacle is a node or a point on an edge. It has two owners: that node twice, or the ends.
+    nodes = np.arange(len(xy))
+    owners = np.r_[np.c_[nodes, nodes], np.repeat(pairs, _PUSH_POINTS_PER_EDGE, axis=0)]
+
+    for _ in range(_PUSH_STEPS):
+        move = _repulsion(xy, pairs, owners)
+        # Springs hold the edges near the lengths that they came with.
+        along_edge = xy[targets] - xy[sources]
+        length = np.linalg.norm(along_edge, axis=1, keepdims=True)
+        pull = along_edge * (1 - rest_length / length) / _SPRING_DAMPING
         np.add.at(move, pairs, np.stack([pull, -pull], axis=1))
-        xy = xy + np.clip(move, -0.05, 0.05)
+        xy = xy + np.clip(move, -_MAX_MOVE, _MAX_MOVE)
     return xy
+
+
+def _repulsion(xy: Floats, pairs: Ints, owners: Ints) -> Floats:
+    """Return each node's move away from what crowds it, shape (n_nodes, 2).
+
+    `owners` has shape (n_obstacles, 2): the nodes that each obstacle moves with.
+    """
+    obstacles = np.r_[xy, _points_along(xy, pairs, _PUSH_POINTS_PER_EDGE)]
+    contacts = KDTree(xy).sparse_distance_matrix(
+        KDTree(obstacles), _NODE_CLEARANCE, output_type="ndarray"
+    )
+    # A node is not crowded by itself or by its own edges.
+    is_foreign = (owners[contacts["j"]] != contacts["i"][:, None]).all(axis=1)
+    contacts = contacts[is_foreign]
+    node, obstacle, distance = contacts["i"], contacts["j"], contacts["v"][:, None]
+
+    clearance = np.where(obstacle < len(xy), _NODE_CLEARANCE, _EDGE_CLEARANCE)[:, None]
+    away = (xy[node] - obstacles[obstacle]) / (distance + _EPSILON)
+    push = away * np.maximum(clearance - distance, 0) / _PUSH_DAMPING
+    recoil = -push / 2
+
+    move = np.zeros_like(xy)
+    np.add.at(move, node, push)
+    np.add.at(move, owners[obstacle, 0], recoil)
+    np.add.at(move, owners[obstacle, 1], recoil)
+    return move
+
+
+def _lay_flat(xy: Floats) -> Floats:
+    """Turn a tree so that its long axis is level, with the corner of its box at the origin."""
+    centered = xy - xy.mean(axis=0)
+    principal_axes = np.linalg.eigh(centered.T @ centered).eigenvectors[:, ::-1]
+    turned = centered @ principal_axes
+    return turned - turned.min(axis=0)
+
+
+def _shelve(xy: Floats, trees: list[Ints]) -> None:
+    """Move the trees, in place, from the origin onto shelves: left to right, and then down."""
+    boxes = np.array([xy[nodes].max(axis=0) + 1 for nodes in trees])  # an edge's length apart
+    total_area = boxes.prod(axis=1).sum()
+    shelf_width = max(boxes[:, 0].max(), np.sqrt(_SHELF_ASPECT * total_area))
+
+    left = top = shelf_height = 0.0
+    for nodes, (width, height) in zip(trees, boxes, strict=True):
+        if left + width > shelf_width + _EPSILON:
+            top -= shelf_height
+            left = shelf_height = 0.0
+        xy[nodes] += left, top - height
+        left += width
+        shelf_height = max(shelf_height, height)

@@ -7,9 +7,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._checks import require
-from .._scoring import as_pairs
+from .._evaluation.scores import as_pairs
+from .._utils.validation import require
 from .common import fitted, new_axes, plain_legend
+
+_N_SHOWN = 3  # edges by default; more phases than that are hard to tell apart
+# A curve with fewer frequencies gets markers, to show how coarse it is.
+_MANY_FREQUENCIES = 20
 
 
 class EdgeSpectraDisplay:
@@ -53,13 +57,14 @@ class EdgeSpectraDisplay:
         tree = fitted(estimator)
         require("estimator", tree, hasattr(tree, "edge_spectra"), "a ChowLiuSpectralTree")
         spectra = tree.edge_spectra()
-        found = spectra.groupby(["source", "target"], sort=False).indices
-        rows = {frozenset(pair): found[pair] for pair in sorted(found, key=lambda p: found[p][0])}
-        chosen = list(rows)[:3] if edges is None else as_pairs("edges", edges)
+        by_edge = spectra.groupby(["source", "target"], sort=False).indices
+        strongest_first = sorted(by_edge, key=lambda pair: by_edge[pair][0])
+        rows_of = {frozenset(pair): by_edge[pair] for pair in strongest_first}
+        chosen = strongest_first[:_N_SHOWN] if edges is None else as_pairs("edges", edges)
         for pair in chosen:
-            require("edges", pair, frozenset(pair) in rows, "edges of the tree, by label")
-        kept = [row for pair in chosen for row in rows[frozenset(pair)]]
-        return cls(spectra.iloc[kept]).plot(ax=ax)
+            require("edges", pair, frozenset(pair) in rows_of, "edges of the tree, by label")
+        rows = [row for pair in chosen for row in rows_of[frozenset(pair)]]
+        return cls(spectra.iloc[rows]).plot(ax=ax)
 
     def plot(self, *, ax: Any = None) -> Self:
         """Draw the spectra.
@@ -74,20 +79,34 @@ class EdgeSpectraDisplay:
         EdgeSpectraDisplay
             This display.
         """
-        axes = new_axes(7, 5, n_rows=2) if ax is None else ax
+        axes = new_axes(width=7, height=5, n_rows=2) if ax is None else ax
         require("ax", ax, np.shape(axes) == (2,), "a pair of Axes")
-        self.axes_, self.figure_, self.lines_ = axes, axes[0].figure, []
+        coherence_ax, phase_ax = axes[0], axes[1]
+        self.axes_, self.figure_ = axes, coherence_ax.figure
+
+        self.lines_ = []
         names = []
-        for (source, target), edge in self.spectra.groupby(["source", "target"], sort=False):
-            frequency, coherence = edge["frequency"], edge["coherence"].to_numpy()
-            self.lines_ += axes[0].plot(frequency, coherence, marker="o" * (len(edge) < 20))
-            color = self.lines_[-1].get_color()
-            axes[1].scatter(
-                frequency, edge["phase"], s=12, color=color, alpha=np.sqrt(coherence), lw=0
-            )
+        for (source, target), spectrum in self.spectra.groupby(["source", "target"], sort=False):
+            self.lines_.append(_draw_edge(coherence_ax, phase_ax, spectrum))
             names.append(f"{source} – {target}")
-        axes[0].set(ylabel="coherence", ylim=(0, 1.02))
-        axes[1].set(xlabel="frequency", ylabel="phase (radians)", ylim=(-3.4, 3.4))
-        axes[1].set_yticks([-np.pi, 0, np.pi], ["−π", "0", "π"])
-        plain_legend(axes[0], self.lines_, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
+
+        coherence_ax.set(ylabel="coherence", ylim=(0, 1.02))
+        phase_ax.set(xlabel="frequency", ylabel="phase (radians)", ylim=(-3.4, 3.4))
+        phase_ax.set_yticks([-np.pi, 0, np.pi], ["−π", "0", "π"])
+        plain_legend(
+            coherence_ax, self.lines_, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=3
+        )
         return self
+
+
+def _draw_edge(coherence_ax: Any, phase_ax: Any, spectrum: pd.DataFrame) -> Any:
+    """Draw one edge's coherence and phase in one colour, and return the coherence's line."""
+    frequency = spectrum["frequency"]
+    coherence = spectrum["coherence"].to_numpy()
+    marker = "o" if len(spectrum) < _MANY_FREQUENCIES else ""
+    (line,) = coherence_ax.plot(frequency, coherence, marker=marker)
+    # A phase means little where the coherence is low.
+    opacity = np.sqrt(coherence)
+    color = line.get_color()
+    phase_ax.scatter(frequency, spectrum["phase"], s=12, color=color, alpha=opacity, lw=0)
+    return line

@@ -1,1 +1,1 @@
-"""From a conditioned recording to the rates of all pairs."""
+"""Steps 1 to 5 of the paper: from a recording to spectra and information rates."""

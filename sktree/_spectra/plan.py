@@ -9,11 +9,16 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import fft, signal, special
 
-from .._arrays import Floats, Ints
+from .._data.runs import Runs
+from .._utils.arrays import Bools, Floats, Ints
+from .._utils.indexing import ceil_div
 
 Bands: TypeAlias = tuple[tuple[float, float], ...]  # in cycles per sample
 
+NYQUIST = 0.5  # cycles per sample
 _LEAST_COUNT = 1.5  # independent segments below which every coherence is about 1
+_ROUNDING = 1e-9  # so that an overlap of 0.29 of 100 rows is 29, not 28
+_MOST_SHIFTS = 16  # segments that overlap more than this many others add nothing new
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,21 @@ class Plan:
     """The segments, window and frequencies of a spectral estimate.
 
     A `count` is a number of segments: a scalar, or an array with one entry a pair of channels.
+
+    Attributes
+    ----------
+    length : int
+        The rows in a segment: the paper's M.
+    window : str or tuple
+        As for `scipy.signal.get_window`.
+    overlap : float
+        The fraction of a segment that the next one shares.
+    bands : tuple of (low, high), or None
+        The frequencies that count. None is all.
+    lagged : bool
+        Whether a rate counts only what a real gain can't explain.
+    n_confounders : int
+        Each costs one degree of freedom.
     """
 
     length: int
@@ -33,11 +53,11 @@ class Plan:
     @property
     def step(self) -> int:
         """The rows from the start of one segment to the start of the next."""
-        return max(1, self.length - int(self.overlap * self.length + 1e-9))
+        return max(1, self.length - int(self.overlap * self.length + _ROUNDING))
 
     @cached_property
     def taper(self) -> Floats:
-        """The window's values."""
+        """The window's values, shape (length,)."""
         if self.window == "boxcar":
             return np.ones(self.length)
         return signal.get_window(self.window, self.length)
@@ -56,23 +76,30 @@ class Plan:
     @cached_property
     def weights(self) -> Floats:
         """Each frequency's weight in equation 11. Nyquist has no mirror image, and counts half."""
-        return np.where(self.frequencies == 0.5, 0.5, 1.0) / self.length
+        return np.where(self.frequencies == NYQUIST, 0.5, 1.0) / self.length
 
-    def in_band(self, frequencies: Floats) -> Floats:
+    def in_band(self, frequencies: Floats) -> Bools:
         """Tell which frequencies count. A band holds its upper end only at Nyquist."""
         inside = np.full(len(frequencies), self.bands is None)
         for low, high in self.bands or ():
-            inside |= (low <= frequencies) & ((frequencies < high) | (high >= 0.5))
+            inside |= (low <= frequencies) & ((frequencies < high) | (high >= NYQUIST))
         return inside
+
+    def n_segments(self, runs: Runs) -> int:
+        """Count the segments in some runs."""
+        return runs.total(self.length, self.step)
 
     def independent(self, count: Any) -> Any:
         """Return how many independent segments a count is worth, after confounders."""
-        shift, shared = self._overlaps
-        if len(shift):
-            # Welch's variance of the mean of correlated periodograms.
-            reach = np.clip(np.asarray(count, dtype=np.intp) - 1, 0, len(shift))
-            plain, tilted = np.r_[0, np.cumsum(shared)], np.r_[0, np.cumsum(shift * shared)]
-            count = count / (1 + 2 * (plain[reach] - tilted[reach] / np.maximum(count, 1)))
+        shifts = np.arange(1, ceil_div(self.length, self.step))  # in steps, at which they overlap
+        if len(shifts):
+            # Welch's variance of a mean of correlated periodograms: the sum, over the shifts that
+            # `count` segments have, of their squared correlation times 1 - shift / count.
+            shared = self.lag_window[shifts * self.step] ** 2
+            n_shifts = np.clip(np.asarray(count, dtype=np.intp) - 1, 0, len(shifts))
+            total = np.append(0, np.cumsum(shared))[n_shifts]
+            moment = np.append(0, np.cumsum(shifts * shared))[n_shifts]
+            count = count / (1 + 2 * (total - moment / np.maximum(count, 1)))
         return count - self.n_confounders
 
     def enough(self, count: Any) -> Any:
@@ -80,9 +107,12 @@ class Plan:
         return self.independent(count) >= _LEAST_COUNT
 
     def bias(self, count: Any) -> Any:
-        """Return the mean excess of a raw rate over the true one."""
-        n = np.maximum(self.independent(count), _LEAST_COUNT)
-        excess = special.psi(n - 0.5) - special.psi(n - 1) if self.lagged else 1 / (n - 1)
+        """Return the mean excess of a raw rate over the true one, in nats per sample."""
+        freedom = np.maximum(self.independent(count), _LEAST_COUNT)
+        if self.lagged:
+            excess = special.psi(freedom - 0.5) - special.psi(freedom - 1)
+        else:
+            excess = 1 / (freedom - 1)
         return self.weights.sum() * excess
 
     def noise(self, count: Any) -> Any:
@@ -105,20 +135,18 @@ class Plan:
     def redundancy(self) -> float:
         """How many neighbouring frequencies make one independent one: 1 for Bartlett."""
         variance = np.zeros(self.length)  # of each circular lag of the cross-spectrum
-        for shift in range(0, self.length, max(self.step, self.length // 16)):
-            product = self.taper[shift:] * self.taper[: self.length - shift]
-            spectrum = abs(fft.fft(product, self.length)) ** 2
-            variance += (2 if shift else 1) * fft.ifft(spectrum).real
+        for shift in range(0, self.length, max(self.step, self.length // _MOST_SHIFTS)):
+            shared = self.taper[shift:] * self.taper[: self.length - shift]
+            spectrum = abs(fft.fft(shared, self.length)) ** 2
+            n_sides = 2 if shift else 1
+            variance += n_sides * fft.ifft(spectrum).real
         return float(np.mean(variance**2) / np.mean(variance) ** 2)
 
     @property
-    def _overlaps(self) -> tuple[Ints, Floats]:
-        """The shifts, in steps, at which segments overlap, and their squared correlation."""
-        shift = np.arange(1, -(-self.length // self.step))
-        return shift, self.lag_window[shift * self.step] ** 2 if len(shift) else shift
-
-    @property
     def _null_shape(self) -> float:
-        """The shape of the Gamma distribution that the raw rate of an independent pair has."""
-        shape = max(self.weights.sum() * self.length / self.redundancy, 0.5)
-        return shape / 2 if self.lagged else shape
+        """The shape of the Gamma distribution that the raw rate of an independent pair has.
+
+        Each independent frequency adds a half for its real part and a half for its imaginary one.
+        """
+        n_frequencies = max(self.weights.sum() * self.length / self.redundancy, 0.5)
+        return n_frequencies / 2 if self.lagged else n_frequencies

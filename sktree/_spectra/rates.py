@@ -1,136 +1,54 @@
-"""From sums to rates: equations 10 and 11."""
+"""Equations 7 to 11 of the paper, as they stand there.
+
+The rest of this folder computes the same numbers faster, and is tested against these. Whatever
+is not short of time calls `coherence` and `information_rate` itself.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 
-from .._arrays import Array, Floats, batch, beside, namespace
-from .fourier import Coefficients
-from .plan import Plan
-from .sums import CACHED, Sums, powers, tile_sums
+from .._utils.arrays import Complexes, Floats
 
-FLOOR = 1e-13  # the least 1 - coherence, just above float64's rounding
-_TINY = 1e-150  # added to a power, which may be 0
+FLOOR = 1e-13  # the least 1 - coherence, just above float64's rounding: a copy's rate is finite
 
 
-def normalize(found: Coefficients, power: Array | None = None) -> Coefficients:
-    """Scale the coefficients, in place, so that their `powers` are 1."""
-    parts = found.parts
-    parts *= (((powers(found) if power is None else power) + _TINY) ** -0.5)[:, None, None, :]
-    return found
+def cut_segments(x: Floats, segment_length: int) -> Floats:
+    """Equation 7: (n_samples, n_channels) to (n_segments, segment_length, n_channels)."""
+    n_segments = len(x) // segment_length
+    return x[: n_segments * segment_length].reshape(n_segments, segment_length, -1)
 
 
-def raw_rates(sums: Sums, plan: Plan, some: slice = slice(None)) -> Array:
-    """Return the rates of equation 11, or the part that `some` of the frequencies add."""
-    groups = _frequency_groups(sums.real, int(np.prod(sums.real.shape[1:])))
-    return _integrate((sums.at(group) for group in groups), plan, plan.frequencies[some])[0]
+def fourier_coefficients(segments: Floats) -> Complexes:
+    """Equation 8: each segment's transform at the frequencies (k + 1/2) / M, in the same shape."""
+    length = segments.shape[1]
+    frequency, time = (np.arange(length) + 0.5) / length, np.arange(length)
+    return np.exp(-2j * np.pi * np.outer(frequency, time)) @ segments / length
 
 
-def tile_rates(left: Coefficients, right: Coefficients | None, plan: Plan) -> tuple[Array, Any]:
-    """Return the raw rates and the counts of a tile of normalized coefficients.
+def spectral_matrix(coefficients: Complexes) -> Complexes:
+    """Equation 9: the mean over segments, shape (n_frequencies, n_channels, n_channels).
 
-    Only a few frequencies' sums exist at a time, so the tile stays in cache.
+    The diagonal holds the power spectra, and the rest the cross-spectra.
     """
-    xp = namespace(left.parts)
-    n_pairs = left.parts.shape[3] * (right or left).parts.shape[3]
-    # With few segments, one frequency is so brief that threads would queue for the interpreter.
-    least = min(-(-64 // left.parts.shape[2]), 8)
-    sums = (
-        tile_sums(left.select(group), right and right.select(group), unit=True)
-        for group in _frequency_groups(left.parts, n_pairs, least)
-    )
-    raw, count, precise = _integrate(sums, plan, plan.frequencies, diagonal=right is None)
-    if precise:
-        return raw, count
-
-    def widen(found: Coefficients) -> Coefficients:
-        present = None if found.present is None else xp.astype(found.present, xp.float64)
-        return normalize(Coefficients(xp.astype(found.parts, xp.float64), present))
-
-    return tile_rates(widen(left), right and widen(right), plan)
+    return np.einsum("lki,lkj->kij", coefficients.conj(), coefficients) / len(coefficients)
 
 
-def ranked(raw: Array, count: Any, plan: Plan, total: int | None) -> Array:
-    """Turn raw rates into the weights that rank pairs: -inf for one that shares too little.
+def coherence(cross: Complexes, first_power: Floats, second_power: Floats) -> Floats:
+    """Equation 10: the magnitude-squared coherence. It is 0 where a channel has no power."""
+    return abs(coherency(cross, first_power, second_power)) ** 2
 
-    Given the `total` number of segments, the bias is removed. A pair with fewer also loses three
-    times its extra noise, so that a lucky few segments can't outrank a real edge.
+
+def coherency(cross: Complexes, first_power: Floats, second_power: Floats) -> Complexes:
+    """Return the complex number of which the coherence is the squared magnitude."""
+    size = np.sqrt(first_power) * np.sqrt(second_power)
+    return cross / np.where(size > 0, size, 1)
+
+
+def information_rate(coherence: Floats, weights: Floats) -> Floats:
+    """Equation 11, in nats per sample, over the first axis.
+
+    The paper weights each of its M frequencies by 1 / 2M. Those past Nyquist mirror the rest, so
+    half of them with twice the weight give the same.
     """
-    xp = namespace(raw)
-    if isinstance(count, int):
-        return raw if total is None else raw - float(plan.bias(count))
-    counts = np.arange(int(xp.max(count)) + 1)
-    cost = np.zeros(len(counts))
-    if total is not None:
-        cost = plan.bias(counts) + 3 * (plan.noise(counts) - plan.noise(total))
-    cost[~plan.enough(counts)] = np.inf
-    index = xp.reshape(xp.astype(count, xp.int64), (-1,))
-    return raw - xp.reshape(xp.take(beside(raw, cost), index), count.shape)
-
-
-def _frequency_groups(array: Array, n_pairs: int, least: int = 1) -> list[slice]:
-    """Group frequencies so that each group's sums fit in cache. Only the last is shorter."""
-    n_frequencies, size = array.shape[0], max(least, batch(array, CACHED) // max(n_pairs, 1))
-    return [slice(k, min(k + size, n_frequencies)) for k in range(0, n_frequencies, size)]
-
-
-def _integrate(
-    groups: Iterable[Sums], plan: Plan, frequencies: Floats, diagonal: bool = False
-) -> tuple[Array, Any, bool]:
-    """Return raw rates, counts, and whether the precision was enough, from sums in order."""
-    total, product, depth, left, precise = 0, None, 0, len(frequencies), True
-    for sums in groups:
-        xp = namespace(sums.real)
-        single = sums.real.dtype == xp.float32
-        factor = _unexplained(sums, plan.lagged, 1e-7 if single else FLOOR)
-        left -= factor.shape[0]
-        if left == 0 and frequencies[-1] == 0.5:
-            factor[-1, ...] = xp.sqrt(factor[-1, ...])
-        # Logarithms are dear, so one serves as many factors as can't underflow.
-        if product is None:
-            product = factor
-        else:
-            product[: factor.shape[0], ...] *= factor
-        depth += 1
-        if depth == (most := 4 if single else 16) or left == 0:
-            while 2 * depth <= most and (half := product.shape[0] // 2) * 2 == product.shape[0]:
-                product, depth = product[:half, ...] * product[half:, ...], 2 * depth
-            if single and diagonal:
-                product += xp.eye(product.shape[1], dtype=xp.float32, device=product.device)
-            precise = precise and not (single and xp.min(product) < 1e-4)
-            logs = xp.log(product)
-            total = total + (logs[0, ...] if logs.shape[0] == 1 else xp.sum(logs, axis=0))
-            product, depth = None, 0
-    return xp.astype(total, xp.float64, copy=False) / -plan.length, sums.count, precise
-
-
-def _unexplained(sums: Sums, lagged: bool, floor: float) -> Array:
-    """Return 1 - coherence. If `lagged`, of what a real gain leaves unexplained."""
-    xp = namespace(sums.real)
-    real, scale = None, 1.0
-    if sums.imag is None:
-        square = sums.real * sums.real
-        total, scale = square + square.mT, 0.5
-        if lagged:
-            real = total / 2 + sums.real * sums.real.mT
-    else:
-        scratch = sums.left is None  # a tile's own, and so free to overwrite
-        real, total = (part if scratch else 1.0 * part for part in (sums.real, sums.imag))
-        real *= real
-        total *= total
-        total += real
-
-    def one_minus(square: Array) -> Array:
-        if sums.left is not None:
-            tiny = _TINY if floor == FLOOR else 1e-18
-            square *= -scale / (sums.left + tiny)
-            square *= 1 / (sums.right + tiny)
-        else:
-            square *= -scale
-        square += 1
-        return square.clip(floor, 1, out=square) if xp is np else xp.clip(square, floor, 1.0)
-
-    return one_minus(total) / one_minus(real) if lagged else one_minus(total)
+    return -np.tensordot(weights, np.log(np.maximum(1 - coherence, FLOOR)), axes=1)

@@ -1,66 +1,130 @@
-"""From the user's segment parameters to the rows that are used and the plans that are open."""
+"""A recording as a plan cuts it up: equation 7, and the way on to its coefficients."""
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from .._checks import warn
-from .._recording import Recording
-from .._runs import Runs
-from .fourier import n_segments
+import numpy as np
+
+from .._data.recording import Recording
+from .._data.runs import Runs
+from .._utils.arrays import BLOCK, CHUNK, Array, Complexes, Ints, batch, namespace, take
+from .._utils.indexing import offsets, ranges, slices
+from .._utils.workers import Reading, Workers
+from .fourier import Coefficients, transform
+from .partial import normal_equations, residuals, solve_gains
 from .plan import Plan
-from .selection import automatic_lengths
+
+_PANEL = 256  # channels regressed on the confounders at a time, which bounds a job's result
 
 
-def first_segments(runs: Runs, length: int | None, count: int) -> tuple[Runs, int]:
-    """Return the rows of the first `count` segments, and their length if that was left open."""
-    if length is None:
-        sizes = range(1, runs.n_rows + 1)
-        length = bisect_left(sizes, True, key=lambda n: runs.count(n, n).sum() < count)
-        if length == 0:
-            raise ValueError(f"n_segments={count} is more than the {runs.n_rows} rows of X.")
-    available = int(runs.count(length, length).sum())
-    if available < count:
-        raise ValueError(
-            f"n_segments={count} and segment_length={length} need {count * length} rows, but the "
-            f"{runs.n_rows} rows of X hold {available} such segments. Lower either."
-        )
-    if 2 * count * length < runs.n_rows:
-        warn(
-            f"n_segments={count} and segment_length={length} use only {count * length} of the "
-            f"{runs.n_rows} rows. Leave one of them out to use all."
-        )
-    return runs.cover(slice(0, count), length, length), length
+@dataclass(frozen=True)
+class Segments:
+    """A lazy view of a recording's segments, free of the confounders.
+
+    Attributes
+    ----------
+    recording : Recording
+    plan : Plan
+    gains : ndarray of shape (n_channels, n_frequencies, n_confounders)
+        How much of each confounder is in each channel.
+    """
+
+    recording: Recording
+    plan: Plan
+    gains: Complexes
+
+    @classmethod
+    def of(cls, recording: Recording, plan: Plan, workers: Workers) -> Segments:
+        """Cut up a recording. If it has confounders, that takes a pass to find their gains."""
+        if recording.n_confounders == 0:
+            return cls(recording, plan, np.empty((recording.n_channels, len(plan.bins), 0)))
+        groups = []
+        for panel in slices(recording.n_channels, _PANEL):
+            chunks = recording.select(panel).chunks(size=plan.length, step=plan.step)
+            groups.append([Reading(_chunk_equations, chunk, plan) for chunk in chunks])
+        gains = np.concatenate(list(workers.totals(groups, "Confounders", solve_gains)))
+        return cls(recording, plan, gains)
+
+    @property
+    def count(self) -> int:
+        """The number of segments."""
+        return self.plan.n_segments(self.recording.runs)
+
+    @property
+    def n_channels(self) -> int:
+        """The number of channels."""
+        return self.recording.n_channels
+
+    @property
+    def values(self) -> Array:
+        """The recording's values."""
+        return self.recording.values
+
+    def over(self, values: Array) -> Segments:
+        """Return the same view over another array of the same shape."""
+        return replace(self, recording=self.recording.over(values))
+
+    def extract(self) -> Segments:
+        """Return the same view over an array that holds only what it needs."""
+        return replace(self, recording=self.recording.extract())
+
+    def select(self, channels: Ints | slice) -> Segments:
+        """Return a view of some channels."""
+        return Segments(self.recording.select(channels), self.plan, self.gains[channels])
+
+    def during(self, runs: Runs) -> Segments:
+        """Return a view of other rows."""
+        return Segments(self.recording.during(runs), self.plan, self.gains)
+
+    def split(self, most: int) -> list[Segments]:
+        """Cut the view into blocks of time with at most `most` segments each."""
+        blocks = self.recording.runs.split(most, self.plan.length, self.plan.step)
+        return [self.during(runs) for runs in blocks]
+
+    def chunks(self, least: int = 1) -> list[Segments]:
+        """Share the segments out among jobs, `least` or more to each where memory allows."""
+        chunks = self.recording.chunks(least, self.plan.length, self.plan.step)
+        return [Segments(chunk, self.plan, self.gains) for chunk in chunks]
+
+    def blocks(self, least: int = 1) -> Iterator[Coefficients]:
+        """Yield the coefficients of a few segments at a time, `least` where memory allows."""
+        size = self.plan.length * self.recording.n_columns
+        in_cache, allowed = batch(self.values, BLOCK) // size, CHUNK // size
+        for block in self.split(max(in_cache, min(least, allowed))):
+            yield block.coefficients()
+
+    def coefficients(self) -> Coefficients:
+        """Return the coefficients of all segments."""
+        return residuals(_with_confounders(self.recording, self.plan), self.gains)
 
 
-def open_lengths(recording: Recording, plan: Plan, length: int | None) -> list[int]:
-    """Return the segment lengths to choose among, or refuse if not even one works."""
-    lengths = automatic_lengths(recording, plan) if length is None else [length]
-    runs = recording.runs
+def coefficients_at_once(recording: Recording, plan: Plan) -> Coefficients:
+    """Return the coefficients of a small recording, whose gains need no pass of their own."""
+    coefficients = _with_confounders(recording, plan)
+    if recording.n_confounders == 0:
+        return coefficients
+    gains = solve_gains(normal_equations(coefficients, recording.n_confounders))
+    return residuals(coefficients, gains)
 
-    def fails(size: int) -> bool:
-        trial = replace(plan, length=size)
-        return size > runs.length.max() or not trial.enough(n_segments(recording, trial))
 
-    if fails(lengths[0]):
-        largest = bisect_left(range(1, int(runs.length.max()) + 1), True, key=fails)
-        extra = f", and one more for each of {plan.n_confounders} confounders" * (
-            plan.n_confounders > 0
-        )
-        broken = f" in {len(runs.length)} unbroken stretches" * (len(runs.length) > 1)
-        remedy = f"The largest segment_length that works is {largest}" if largest else "Record more"
-        raise ValueError(
-            f"segment_length={lengths[0]} is too long for {runs.n_rows} rows{broken}: coherence "
-            f"needs 2 independent segments{extra}. {remedy}."
-        )
-    if plan.lagged and lengths[0] == 1:
-        raise ValueError('coupling="lagged" needs a segment_length of at least 2, not 1.')
-    if len(replace(plan, length=lengths[0]).bins) == 0:
-        assert plan.bands is not None
-        needed = int(1 / max(high - low for low, high in plan.bands)) + 1
-        raise ValueError(
-            f"band holds none of the frequencies of segment_length={lengths[0]}. Widen the band, "
-            f"or use segments of at least {needed} rows, which needs {2 * needed} rows or more."
-        )
-    return lengths
+def _with_confounders(recording: Recording, plan: Plan) -> Coefficients:
+    return transform(_cut(recording, plan), plan, gappy=recording.gappy)
+
+
+def _chunk_equations(chunk: Recording, plan: Plan) -> Complexes:
+    return normal_equations(_with_confounders(chunk, plan), chunk.n_confounders)
+
+
+def _cut(recording: Recording, plan: Plan) -> Array:
+    """Return the conditioned segments, shape (n_segments, length, n_columns)."""
+    samples, runs = recording.samples(), recording.runs
+    counts = runs.count(plan.length, plan.step)
+    if plan.step == plan.length and len(counts) == 1:
+        samples = samples[: int(counts[0]) * plan.length, :]
+    else:
+        starts = np.repeat(offsets(runs.length), counts) + plan.step * ranges(0, counts)
+        rows = starts[:, None] + np.arange(plan.length)
+        samples = take(samples, rows.ravel(), axis=0)
+    return namespace(samples).reshape(samples, (-1, plan.length, samples.shape[1]))

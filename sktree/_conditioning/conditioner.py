@@ -1,0 +1,189 @@
+"""Conditioners: learned once, then applied to any recording of the same columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import ClassVar, Self
+
+import numpy as np
+
+from .._data.recording import Recording
+from .._data.survey import Survey
+from .._utils.arrays import BLOCK, Array, Floats, Ints, beside, is_dask, namespace, to_host
+from .._utils.indexing import slices
+from .._utils.workers import Workers
+from .confounders import subtract
+from .filters import MAX_ORDER
+from .gaps import long_gaps
+from .outliers import tame
+from .track import Track
+
+_SAFE_EXPONENT = 100  # of 2. Within it, not even fourth powers overflow or vanish
+_HELD_VALUES = 2**24  # 128 MiB: a recording up to this size is conditioned once and kept
+_HELD_FILE_VALUES = _HELD_VALUES // 8  # who passes a file wants little memory used
+LEAST_PANEL = 32  # channels conditioned at a time; with fewer, Python's overhead shows
+
+
+@dataclass(frozen=True)
+class Conditioner:
+    """The paper's conditioning, which only removes the mean. Short gaps are filled with it.
+
+    The first axis of every field is the column.
+
+    Attributes
+    ----------
+    scale : ndarray of shape (n_columns,)
+        A power of two, which is 1 unless squares would overflow or vanish.
+    center : ndarray of shape (n_columns, n_trials)
+    """
+
+    drops_stalls: ClassVar[bool] = False
+
+    scale: Floats
+    center: Floats
+
+    @classmethod
+    def of(cls, survey: Survey, columns: Ints) -> Conditioner:
+        """Return the conditioner that centres some columns of a surveyed recording."""
+        size = np.fmax.reduce(np.fmax(abs(survey.low), abs(survey.high)), axis=0)[columns]
+        _, exponent = np.frexp(size)
+        limits = np.finfo(float)
+        to_unit_size = np.clip(-exponent, limits.minexp, limits.maxexp - 1)
+        scale = np.ldexp(1.0, np.where(abs(exponent) > _SAFE_EXPONENT, to_unit_size, 0))
+        return Conditioner(scale, _centers(survey, columns, scale))
+
+    def apply(self, recording: Recording) -> Recording:
+        """Return a view of the recording that is conditioned as it is read."""
+        return replace(recording, transform=self)
+
+    def adapted_to(self, survey: Survey, columns: Ints) -> Self:
+        """Return the conditioner for new data. Only a trial's offset is its own."""
+        if len(survey.mean) == 1 and self.center.shape[1] == 1:
+            return self
+        return replace(self, center=_centers(survey, columns, self.scale))
+
+    def polynomials(self) -> Floats:
+        """Return the FIR filters from the user's units to the conditioned ones, one a row."""
+        return self.scale[:, None]
+
+    def select(self, columns: Ints) -> Self:
+        """Return the conditioner of some columns."""
+        return type(self)(*[getattr(self, field.name)[columns] for field in fields(self)])
+
+    def reach(self, recording: Recording) -> int:
+        """Return how many rows on each side of a block bear on it."""
+        return 3 * MAX_ORDER if recording.gappy else 0
+
+    def transform(self, recording: Recording) -> Array:
+        """Return the conditioned samples of an extracted recording."""
+        x = self.centered(recording)
+        if not recording.gappy:
+            return x
+        x = to_host(x)
+        missing = np.isnan(x)
+        x = np.where(missing & ~long_gaps(missing.T).T, 0, x)
+        if len(x) > recording.n_rows:
+            x = x[recording.runs.rows()]
+        return beside(recording.values, x)
+
+    def centered(self, recording: Recording) -> Array:
+        """Scale and centre an extracted recording, context included."""
+        xp, runs = namespace(recording.values), recording.runs
+        x = xp.astype(recording.values, xp.float64, copy=False)
+        if (self.scale != 1).any():
+            x = x * beside(x, self.scale)
+        one_trial = np.ptp(runs.trial) == 0
+        trial = runs.trial[0] if one_trial else np.repeat(runs.trial, runs.extent)
+        return x - beside(x, self.center.T[trial])
+
+
+@dataclass(frozen=True)
+class RobustConditioner(Conditioner):
+    """What is done to each column after centring, in the order of the fields.
+
+    Attributes
+    ----------
+    taps : ndarray of shape (n_columns, n_confounders, MAX_ORDER + 1)
+        The confounders' effect, which is subtracted.
+    filters : ndarray of shape (n_columns, order + 1)
+        Whitening, to unit variance.
+    median, bound : ndarray of shape (n_columns,)
+        The middle of the whitened values, and how far from it they are tamed.
+    level : ndarray of shape (n_columns,)
+        The mean that is left after that, which is subtracted.
+    observed : ndarray of shape (n_columns,)
+        The share of the samples that it learned from which were not filled in.
+    """
+
+    drops_stalls: ClassVar[bool] = True
+
+    taps: Floats
+    filters: Floats
+    median: Floats
+    bound: Floats
+    level: Floats
+    observed: Floats
+
+    def apply(self, recording: Recording) -> Recording:
+        """Return a view of the recording that is conditioned as it is read."""
+        # A confounder's lags reach past the ends of a run, which leaves gaps there.
+        gappy = recording.gappy or recording.n_confounders > 0
+        return replace(recording, transform=self, gappy=gappy)
+
+    def untamed(self) -> Self:
+        """Return the conditioner that leaves wild values as they are."""
+        return replace(self, bound=np.full_like(self.bound, np.inf))
+
+    def polynomials(self) -> Floats:
+        """Return the FIR filters from the user's units to the conditioned ones, one a row."""
+        return self.scale[:, None] * self.filters
+
+    def reach(self, recording: Recording) -> int:
+        """Return how many rows on each side bear on a block: the filter's, its echo's, a gap's."""
+        return (3 if recording.gappy else 2) * MAX_ORDER
+
+    def transform(self, recording: Recording) -> Array:
+        """Return the conditioned samples of an extracted recording."""
+        runs = recording.runs
+        track = Track.lay_out(to_host(self.centered(recording)), runs.extent)
+        if recording.n_confounders:
+            subtract(track, self.taps)
+        if recording.gappy:
+            track.bridge_gaps()
+        white = track.innovations(self.filters, self.level)
+        tame(white, self.filters, self.median, self.bound, track.room())
+        white -= self.level[:, None]
+        return beside(recording.values, white[:, track.times(runs.before, runs.length)].T)
+
+
+def _centers(survey: Survey, columns: Ints, scale: Floats) -> Floats:
+    return np.nan_to_num(survey.mean[:, columns] * scale).T
+
+
+def hold_if_small(recording: Recording, workers: Workers) -> Recording:
+    """Condition a recording once and for all, if that takes little memory."""
+    most = _HELD_VALUES if recording.in_memory else _HELD_FILE_VALUES
+    return hold(recording, workers) if recording.n_rows * recording.n_columns <= most else recording
+
+
+def hold(recording: Recording, workers: Workers) -> Recording:
+    """Condition a recording once and keep the result, unless it lives on a cluster."""
+    if recording.transform is None or is_dask(recording.values):
+        return recording
+    xp, n_channels = namespace(recording.values), recording.n_channels
+    shape = (recording.n_rows, recording.n_columns)
+    samples = xp.empty(shape, dtype=xp.float64, device=recording.values.device)
+
+    def fill(rows: slice, channels: slice) -> None:
+        block = recording.select(channels).during(recording.runs.cover(rows)).samples()
+        width = channels.stop - channels.start
+        samples[rows, channels] = block[:, :width]
+        if channels.start == 0 and recording.n_confounders:
+            samples[rows, n_channels:] = block[:, width:]
+
+    panels = slices(n_channels, max(LEAST_PANEL, BLOCK // recording.n_rows))
+    periods = slices(recording.n_rows, BLOCK // panels[0].stop)
+    jobs = [partial(fill, rows, channels) for rows in periods for channels in panels]
+    list(workers.run(jobs, "Conditioning"))
+    return recording.holding(samples)

@@ -1,0 +1,51 @@
+"""Passes over a recording that read only the channels of some pairs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._utils.arrays import Ints
+from .._utils.indexing import slices
+from .._utils.workers import Reading, Workers, unchanged
+
+
+class PairGroup(NamedTuple):
+    """A few pairs out of a list.
+
+    Attributes
+    ----------
+    pairs : ndarray of shape (n_pairs, 2)
+        By their positions in the view that holds only the group's channels.
+    positions : slice
+        Where the pairs stand in the whole list.
+    """
+
+    pairs: Ints
+    positions: slice
+
+
+def over_pairs(
+    function: Callable[[Any, PairGroup], Any],
+    view: Any,
+    pairs: Ints,
+    workers: Workers,
+    label: str,
+    *,
+    chunks: Callable[[Any], Sequence[Any]],
+    group_size: int,
+    finish: Callable[[Any], Any] = unchanged,
+) -> Iterator[Any]:
+    """Yield, for each group of pairs, `finish` of the sum of `function(chunk, group)` over time.
+
+    `view` is a recording or its segments, and `chunks` cuts such a view up in time. `pairs` has
+    shape (n_pairs, 2).
+    """
+    jobs = []
+    for positions in slices(len(pairs), group_size):
+        channels, local = np.unique(pairs[positions], return_inverse=True)
+        group = PairGroup(local.reshape(-1, 2), positions)
+        jobs.append([Reading(function, chunk, group) for chunk in chunks(view.select(channels))])
+    return workers.totals(jobs, label, finish)

@@ -1,0 +1,69 @@
+"""Join a list of trials, each already read, into one recording."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..._utils.arrays import namespace, on_device
+from ..._utils.indexing import offsets
+from ..nodes import list_labels
+from ..recording import Recording
+from ..runs import Runs
+from ..source import Source
+
+_SAME_RATE = 1.05  # the rates of short trials with jitter differ by a few percent
+
+
+def is_trial_list(X: Any) -> bool:
+    """Tell a list of trials from a list of rows."""
+    return isinstance(X, list | tuple) and len(X) > 0 and np.ndim(X[0]) == 2
+
+
+def join_trials(trials: list[Source]) -> Source:
+    """Lay trials end to end. They must have the same columns and sampling rate."""
+    _check_columns(trials)
+    fs = _common_rate(trials)
+    parts = [trial.values for trial in trials]
+    values = namespace(parts[0]).concat(parts) if on_device(parts[0]) else np.concatenate(parts)
+
+    run_lengths = [trial.recording.runs.length for trial in trials]
+    trial_of_run = np.repeat(np.arange(len(trials)), [len(lengths) for lengths in run_lengths])
+    runs = Runs.end_to_end(np.concatenate(run_lengths), trial_of_run)
+
+    sizes = np.array([part.shape[0] for part in parts])
+    rows = [
+        start + (np.arange(size) if trial.rows is None else trial.rows)
+        for trial, start, size in zip(trials, offsets(sizes), sizes, strict=True)
+    ]
+    return Source(
+        Recording.of(values, runs),
+        columns=trials[0].columns,
+        fs=fs,
+        rows=np.concatenate(rows),
+        layout="list",
+        trial_lengths=tuple(map(len, rows)),
+    )
+
+
+def _check_columns(trials: list[Source]) -> None:
+    expected = trials[0].labels
+    for number, trial in enumerate(trials):
+        if not trial.labels.equals(expected):
+            raise ValueError(
+                f"Trial {number} has the columns {list_labels(trial.labels)}, but trial 0 has "
+                f"{list_labels(expected)}. Give every trial the same columns, in the same order."
+            )
+
+
+def _common_rate(trials: list[Source]) -> float | None:
+    rates = [trial.fs for trial in trials if trial.fs]
+    if not rates:
+        return None
+    if max(rates) > _SAME_RATE * min(rates):
+        raise ValueError(
+            f"The trials are sampled at different rates, from {min(rates):g} Hz to "
+            f"{max(rates):g} Hz. Bring them to one rate with resample."
+        )
+    return float(np.median(rates))

@@ -1,0 +1,152 @@
+"""The one form in which every step after input sees the user's data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from .._utils.arrays import BLOCK, CHUNK, Array, Ints, batch, is_dask, take
+from .._utils.indexing import ceil_div, offsets, ranges
+from .runs import Runs
+
+_JOBS_PER_PASS = 8  # enough to share among threads, and few enough to cost nothing
+
+
+class Transform(Protocol):
+    """Something that is done to a recording's columns as they are read."""
+
+    def select(self, columns: Ints) -> Transform:
+        """Return the transform of some of the columns."""
+
+    def reach(self, recording: Recording) -> int:
+        """Return how many rows on each side of a block bear on it."""
+
+    def transform(self, recording: Recording) -> Array:
+        """Return the samples of an extracted recording, shape (n_rows, n_columns)."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A view of some rows and columns of an array. Nothing is read until `samples` is called.
+
+    Attributes
+    ----------
+    values : array of shape (n_rows, n_columns)
+        In memory, in a file, on a device or on a cluster. NaN is a missing value.
+    runs : Runs
+        The rows in view.
+    columns : ndarray of int
+        The columns in view: the channels, then the confounders.
+    n_confounders : int
+    transform : Transform or None
+        What `samples` does to the values, with one entry for each of `columns`.
+    gappy : bool
+        Whether any sample may be missing.
+    single_precision : bool
+        Whether the user's values are float32, which allows products in float32.
+    """
+
+    values: Array
+    runs: Runs
+    columns: Ints
+    n_confounders: int = 0
+    transform: Transform | None = None
+    gappy: bool = False
+    single_precision: bool = False
+
+    @classmethod
+    def of(cls, values: Array, runs: Runs) -> Recording:
+        """Return a view of all columns of `values`, shape (n_rows, n_columns)."""
+        single_precision = str(values.dtype).endswith("float32")
+        return cls(values, runs, np.arange(values.shape[1]), single_precision=single_precision)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows in view."""
+        return self.runs.n_rows
+
+    @property
+    def n_columns(self) -> int:
+        """The number of columns in view."""
+        return len(self.columns)
+
+    @property
+    def n_channels(self) -> int:
+        """The number of columns in view that are not confounders."""
+        return self.n_columns - self.n_confounders
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether the values are neither in a file nor on a cluster."""
+        return not (is_dask(self.values) or isinstance(self.values, np.memmap))
+
+    def during(self, runs: Runs) -> Recording:
+        """Return a view of other rows."""
+        return replace(self, runs=runs)
+
+    def excerpt(self, n_rows: int, n_stretches: int) -> Recording:
+        """Return a view of about `n_rows` rows, in stretches spread over the whole recording."""
+        return self.during(self.runs.excerpt(n_rows, n_stretches))
+
+    def select(self, channels: Ints | slice) -> Recording:
+        """Return a view of some of the channels, and all confounders."""
+        every = np.arange(self.n_columns)
+        kept = np.concatenate([every[: self.n_channels][channels], every[self.n_channels :]])
+        transform = None if self.transform is None else self.transform.select(kept)
+        return replace(self, columns=self.columns[kept], transform=transform)
+
+    def over(self, values: Array) -> Recording:
+        """Return the same view over another array of the same shape."""
+        return replace(self, values=values)
+
+    def chunks(self, least: int = 1, size: int = 1, step: int = 1) -> list[Recording]:
+        """Share the rows out among jobs, `least` segments or more to each where memory allows.
+
+        Segments have `size` rows and start `step` apart. The cut depends on the data's shape
+        alone, so results don't depend on the workers.
+        """
+        values_per_segment = step * self.n_columns
+        even_share = ceil_div(self.runs.total(size, step), _JOBS_PER_PASS)
+        wanted = max(even_share, BLOCK // values_per_segment, least)
+        allowed = batch(self.values, CHUNK) // values_per_segment
+        most = max(min(wanted, allowed), 1)
+        return [self.during(runs) for runs in self.runs.split(most, size, step)]
+
+    def extract(self) -> Recording:
+        """Return the same view over an array that holds only what `samples` needs.
+
+        In it, the runs lie end to end with their context.
+        """
+        reach = 0 if self.transform is None else self.transform.reach(self)
+        before, after = np.minimum(self.runs.before, reach), np.minimum(self.runs.after, reach)
+        extent = before + self.runs.length + after
+        values = self._gather(self.runs.start - before, extent)
+        runs = replace(self.runs, start=offsets(extent) + before, before=before, after=after)
+        return replace(self, values=values, runs=runs, columns=np.arange(self.n_columns))
+
+    def samples(self) -> Array:
+        """Return the transformed runs end to end, shape (n_rows, n_columns)."""
+        extracted = self.extract()
+        if self.transform is None:
+            return extracted.values
+        return self.transform.transform(extracted)
+
+    def holding(self, samples: Array) -> Recording:
+        """Return an equal recording that reads from `samples`, with nothing left to transform."""
+        runs = Runs.end_to_end(self.runs.length, self.runs.trial)
+        columns = np.arange(self.n_columns)
+        return replace(self, values=samples, runs=runs, columns=columns, transform=None)
+
+    def _gather(self, start: Ints, length: Ints) -> Array:
+        """Return the columns in view over some ranges of rows, laid end to end."""
+        first, stop = int(start.min()), int((start + length).max())
+        values = self.values[first:stop, :]
+        if len(start) == 1:
+            return take(values, self.columns, axis=1)
+        # Each cut makes a copy, so the one that leaves less comes first.
+        rows = ranges(start - first, length)
+        if len(rows) * values.shape[1] < values.shape[0] * self.n_columns:
+            return take(take(values, rows, axis=0), self.columns, axis=1)
+        return take(take(values, self.columns, axis=1), rows, axis=0)

@@ -1,0 +1,130 @@
+"""Bookkeeping for the rows of a recording: which of them follow one another in time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from .._utils.arrays import Bools, Ints
+from .._utils.indexing import offsets, ranges, slices, spread, stretches
+
+# The most missing rows in a row that are filled in. A longer absence ends a run, because a fill
+# from the samples on either side no longer resembles what was there.
+SHORT_GAP = 16
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Ranges of rows that are each unbroken in time. No segment or filter spans two.
+
+    Attributes
+    ----------
+    start, length : ndarray of shape (n_runs,)
+    trial : ndarray of shape (n_runs,)
+        The trial that each run belongs to.
+    before, after : ndarray of shape (n_runs,)
+        The neighbouring rows that are not part of the run but continue it: its context, which a
+        filter may read.
+    """
+
+    start: Ints
+    length: Ints
+    trial: Ints
+    before: Ints
+    after: Ints
+
+    @classmethod
+    def end_to_end(cls, length: Ints, trial: Ints) -> Runs:
+        """Lay runs of these lengths one after another from row 0."""
+        no_context = np.zeros_like(length)
+        return cls(offsets(length), length, trial, no_context, no_context)
+
+    @classmethod
+    def join(cls, parts: Sequence[Runs]) -> Runs:
+        """Concatenate lists of runs."""
+        return cls(*np.concatenate([astuple(part) for part in parts], axis=1))
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows in all runs."""
+        return int(self.length.sum())
+
+    @property
+    def longest(self) -> int:
+        """The number of rows in the longest run."""
+        return int(self.length.max())
+
+    @property
+    def extent(self) -> Ints:
+        """Each run's length with its context."""
+        return self.before + self.length + self.after
+
+    def rows(self) -> Ints:
+        """Return the position of every row."""
+        return ranges(self.start, self.length)
+
+    def part(self, run: Ints | Bools, offset: Ints, length: Ints) -> Runs:
+        """Return `length` rows from `offset` on, in each of the given runs."""
+        return Runs(
+            start=self.start[run] + offset,
+            length=length,
+            trial=self.trial[run],
+            before=self.before[run] + offset,
+            after=self.after[run] + self.length[run] - offset - length,
+        )
+
+    def with_past(self, n_rows: int) -> tuple[Runs, Ints]:
+        """Return the runs begun up to `n_rows` earlier, and by how many rows each was."""
+        early = np.minimum(self.before, n_rows)
+        return self.part(np.arange(len(early)), -early, self.length + early), early
+
+    def count(self, size: int, step: int) -> Ints:
+        """Count in each run the segments of `size` rows that start `step` apart."""
+        return np.maximum((self.length - size) // step + 1, 0)
+
+    def total(self, size: int, step: int) -> int:
+        """Count those segments in all runs."""
+        return int(self.count(size, step).sum())
+
+    def cover(self, segments: slice, size: int = 1, step: int = 1) -> Runs:
+        """Return the rows under a slice of the segments, which by default are single rows."""
+        counts = self.count(size, step)
+        earlier = offsets(counts)
+        first = np.maximum(segments.start - earlier, 0)
+        n_covered = np.minimum(segments.stop - earlier, counts) - first
+        used = n_covered > 0
+        return self.part(used, first[used] * step, (n_covered[used] - 1) * step + size)
+
+    def split(self, most: int, size: int = 1, step: int = 1) -> list[Runs]:
+        """Share the segments out among blocks of at most `most`."""
+        blocks = slices(self.total(size, step), most)
+        return [self.cover(segments, size, step) for segments in blocks]
+
+    def excerpt(self, n_rows: int, n_stretches: int) -> Runs:
+        """Return about `n_rows` rows, in stretches spread over the whole recording."""
+        if self.n_rows <= n_rows:
+            return self
+        # Every run is cut into equal pieces, none longer than a stretch.
+        n_pieces = -(-self.length // (n_rows // n_stretches))
+        run = np.repeat(np.arange(len(n_pieces)), n_pieces)
+        length = self.length[run] // n_pieces[run]
+        offset = ranges(0, n_pieces) * length
+
+        # The pieces that lie under evenly spaced marks are kept. Short runs need more of them.
+        n_marks = max(n_stretches, n_rows * len(run) // self.n_rows)
+        marks = spread(self.n_rows, n_marks)
+        kept = np.unique(np.searchsorted(np.cumsum(length)[:-1], marks, side="right"))
+        return self.part(run[kept], offset[kept], length[kept])
+
+    def without(self, dropped: Bools) -> Runs:
+        """Break the runs where rows are dropped. `dropped` has one entry for each of `rows`."""
+        firsts = offsets(self.length)
+        cuts = np.union1d(np.append(firsts, len(dropped)), np.concatenate(stretches(dropped)))
+        kept = ~dropped[cuts[:-1]]
+        begin, length = cuts[:-1][kept], np.diff(cuts)[kept]
+        run = np.searchsorted(firsts, begin, side="right") - 1
+        start = self.start[run] + begin - firsts[run]
+        no_context = np.zeros_like(run)
+        return Runs(start, length, self.trial[run], no_context, no_context)

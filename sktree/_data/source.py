@@ -1,0 +1,66 @@
+"""What every reader returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from .._utils.arrays import Array, Ints
+from .recording import Recording
+
+
+@dataclass(frozen=True)
+class Source:
+    """A recording, with what it takes to report on it in the user's terms.
+
+    Attributes
+    ----------
+    recording : Recording
+    columns : Index or None
+        The user's labels, if X has any.
+    fs : float or None
+        The sampling rate that a time index gives, in hertz.
+    rows : ndarray of int or None
+        Where each of the user's rows lies in the recording, if any has moved.
+    layout : {"rows", "list", "stack"}
+        Whether X was one table, a list of trials or a 3-D array of them.
+    trial_lengths : tuple of int
+        The user's rows in each trial, unless the layout is "rows".
+    """
+
+    recording: Recording
+    columns: pd.Index | None = None
+    fs: float | None = None
+    rows: Ints | None = None
+    layout: Literal["rows", "list", "stack"] = "rows"
+    trial_lengths: tuple[int, ...] = ()
+
+    @property
+    def values(self) -> Array:
+        """The recording's values, shape (n_rows, n_columns)."""
+        return self.recording.values
+
+    @property
+    def named(self) -> bool:
+        """Whether X has labels."""
+        return self.columns is not None
+
+    @property
+    def labels(self) -> pd.Index:
+        """The user's labels, or else the columns' positions."""
+        if self.columns is None:
+            return pd.RangeIndex(self.recording.n_columns)
+        return self.columns.to_flat_index()
+
+    def like_input(self, result: Array) -> Any:
+        """Arrange one entry for each row of the recording as the user's rows were arranged."""
+        if self.rows is not None:
+            result = result[self.rows]
+        if self.layout == "list":
+            return np.split(result, np.cumsum(self.trial_lengths)[:-1])
+        if self.layout == "stack":
+            return result.reshape(len(self.trial_lengths), -1, *result.shape[1:])
+        return result

@@ -1,0 +1,203 @@
+"""One pass over a recording: each column's range and mean, and the rows that hold no signal."""
+
+from __future__ import annotations
+
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._utils.arrays import (
+    BLOCK,
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    batch,
+    beside,
+    namespace,
+    take,
+    to_host,
+)
+from .._utils.indexing import offsets
+from .._utils.workers import Reading, Workers
+from .recording import Recording
+from .runs import Runs
+
+_PIECE = 4 * BLOCK  # values; they are read only once, so they need not stay in cache
+_LEAST_PIECE_ROWS = 64  # or a wide recording's summaries would be as large as itself
+_GLANCE = 16  # rows of a piece that are looked at to see whether a column varies
+
+
+class _Summary(NamedTuple):
+    """The survey of a few rows. The fields are as in `Survey`, with one entry a column or row."""
+
+    low: Floats
+    high: Floats
+    mean: Floats
+    n_seen: Ints
+    first_seen: Ints
+    blank: Bools
+    repeated: Bools
+
+
+class _Piece(NamedTuple):
+    """A few rows of one trial, from row `start` of the values."""
+
+    start: int
+    trial: int
+    summary: _Summary
+
+    @property
+    def length(self) -> int:
+        return len(self.summary.blank)
+
+
+class Survey:
+    """What one pass tells about a recording.
+
+    Attributes
+    ----------
+    recording : Recording
+    low, high, mean : ndarray of shape (n_trials, n_columns)
+        NaN where nothing was observed. `low` and `high` need not be the extremes, but they show
+        the size of the values and any infinity, and differ if the column varies.
+    varies, gappy : ndarray of shape (n_columns,)
+        Which columns are neither constant nor empty, and which miss a value.
+    first_seen : ndarray of shape (n_columns,)
+        How many rows pass before each column is first observed.
+    blank, repeated : ndarray of shape (n_rows,)
+        The rows that are all missing, and those equal to the row before.
+    """
+
+    def __init__(self, recording: Recording, pieces: list[_Piece]) -> None:
+        self.recording, self._pieces = recording, pieces
+        summaries = [piece.summary for piece in pieces]
+        self.blank = np.concatenate([summary.blank for summary in summaries])
+        self.repeated = np.concatenate([summary.repeated for summary in summaries])
+        self.low, self.high, self.mean = _by_trial(pieces)
+        self.varies: Bools = np.logical_or.reduce(self.high > self.low)
+
+        n_rows = len(self.blank)
+        n_seen = np.array([summary.n_seen for summary in summaries])
+        self.gappy = n_seen.sum(axis=0) < n_rows
+        first_seen = np.array([summary.first_seen for summary in summaries])
+        first_seen += offsets(np.array([piece.length for piece in pieces]))[:, None]
+        self.first_seen = np.where(n_seen > 0, first_seen, n_rows).min(axis=0)
+
+    @classmethod
+    def of(cls, recording: Recording, workers: Workers) -> Survey:
+        """Survey a recording."""
+        return cls(recording, _read_pieces(recording, workers))
+
+    def during(self, runs: Runs, workers: Workers) -> Survey:
+        """Return the survey of some of the rows. Only pieces that were cut are read again."""
+        if runs.n_rows == len(self.blank):
+            return self
+        start = np.array([piece.start for piece in self._pieces])
+        length = np.array([piece.length for piece in self._pieces])
+        run = np.searchsorted(runs.start, start, side="right") - 1
+        intact = (run >= 0) & (start + length <= (runs.start + runs.length)[run])
+
+        place_in_runs = start + (offsets(runs.length) - runs.start)[run]
+        known = np.zeros(runs.n_rows, dtype=bool)
+        for place, size in zip(place_in_runs[intact], length[intact], strict=True):
+            known[place : place + size] = True
+        reread = _read_pieces(self.recording.during(runs.without(known)), workers)
+        pieces = sorted([*compress(self._pieces, intact), *reread], key=lambda piece: piece.start)
+        return Survey(self.recording.during(runs), pieces)
+
+
+def _by_trial(pieces: list[_Piece]) -> tuple[Floats, Floats, Floats]:
+    """Combine the pieces' low, high and mean, each to shape (n_trials, n_columns)."""
+    summaries = [piece.summary for piece in pieces]
+    trials, first_piece, trial_of_piece = np.unique(
+        [piece.trial for piece in pieces], return_index=True, return_inverse=True
+    )
+    n_seen = np.array([summary.n_seen for summary in summaries])
+    share = n_seen / np.maximum(np.add.reduceat(n_seen, first_piece), 1)[trial_of_piece]
+
+    low, high, mean = np.full((3, trials[-1] + 1, n_seen.shape[1]), np.nan)
+    low[trials] = np.fmin.reduceat([summary.low for summary in summaries], first_piece)
+    high[trials] = np.fmax.reduceat([summary.high for summary in summaries], first_piece)
+    with np.errstate(invalid="ignore", over="ignore"):
+        weighted = share * [summary.mean for summary in summaries]
+        mean[trials] = np.add.reduceat(weighted, first_piece)
+    return low, high, np.clip(mean, low, high)  # which makes a constant's mean exact
+
+
+def _read_pieces(recording: Recording, workers: Workers) -> list[_Piece]:
+    jobs = []
+    for chunk in recording.chunks(least=_PIECE // recording.n_columns):
+        # A chunk starts one row early, to tell whether its first row is a repeat.
+        longer, early = chunk.runs.with_past(1)
+        jobs.append(Reading(_survey_chunk, chunk.during(longer), chunk.runs, early))
+    return [piece for pieces in workers.run(jobs, "Survey") for piece in pieces]
+
+
+def _survey_chunk(chunk: Recording, runs: Runs, early: Ints) -> list[_Piece]:
+    """Survey `runs`, which the chunk holds with `early` more rows before each."""
+    values, pieces = chunk.samples(), []
+    piece_rows = max(batch(values, _PIECE) // values.shape[1], _LEAST_PIECE_ROWS)
+    for run, begin in enumerate(offsets(chunk.runs.length).tolist()):
+        first = begin + int(early[run])
+        end = first + int(runs.length[run])
+        for row in range(first, end, piece_rows):
+            n_earlier = int(row > begin)
+            summary = _summarize(values[row - n_earlier : min(row + piece_rows, end), :], n_earlier)
+            pieces.append(_Piece(runs.start[run] + row - first, runs.trial[run], summary))
+    return pieces
+
+
+def _summarize(extended: Array, n_earlier: int) -> _Summary:
+    """Survey all but the first `n_earlier` rows of shape (n_rows, n_columns)."""
+    xp = namespace(extended)
+    extended = xp.astype(extended, xp.float64, copy=False)
+    block = extended[n_earlier:, :]
+    n_rows, n_columns = block.shape
+    n_seen, first_seen = np.full(n_columns, n_rows), np.zeros(n_columns, dtype=np.intp)
+    blank: Any = np.zeros(n_rows, dtype=bool)
+
+    # One matrix product gives the means, and shows whether anything is missing.
+    share = np.full(n_rows, 1 / n_rows)
+    with np.errstate(invalid="ignore", over="ignore"):
+        mean = to_host(beside(block, share) @ block)
+        if np.isnan(mean).any():
+            block = to_host(block)
+            seen = ~np.isnan(block)
+            n_seen, first_seen = seen.sum(axis=0, dtype=np.int32), seen.argmax(axis=0)
+            blank = ~seen.any(axis=1)
+            mean = share @ np.where(seen, block, 0) * (n_rows / np.maximum(n_seen, 1))
+
+    low, high, lively = _rough_range(block, mean)
+    repeated = _repeated_rows(extended, probe=int(np.argmax(n_seen * lively)))
+    return _Summary(low, high, mean, n_seen, first_seen, blank, repeated[n_earlier:])
+
+
+def _rough_range(block: Array, mean: Floats) -> tuple[Floats, Floats, Bools]:
+    """Return each column's low and high, and whether a glance showed that it varies.
+
+    Only the columns that a glance leaves in doubt are read in full.
+    """
+    glance = to_host(block[:: max(1, block.shape[0] // _GLANCE), :])
+    low, high = np.fmin.reduce(glance), np.fmax.reduce(glance)
+    lively = (high > low) & np.isfinite(mean)
+    low, high = np.minimum(low, mean), np.maximum(high, mean)
+    if not lively.all():
+        doubtful = to_host(take(block, np.flatnonzero(~lively), axis=1))
+        low[~lively], high[~lively] = np.fmin.reduce(doubtful), np.fmax.reduce(doubtful)
+    return low, high, lively
+
+
+def _repeated_rows(block: Array, probe: int) -> Bools:
+    """Mark the rows equal to the one before. One lively column rules most of them out."""
+    column = np.array(to_host(block[:, probe]))
+    moves = (column[1:] > column[:-1]) | (column[1:] < column[:-1])
+    suspects = np.flatnonzero(~moves) + 1
+    repeated = np.zeros(len(column), dtype=bool)
+    if len(suspects):
+        row = to_host(take(block, suspects, axis=0))
+        previous = to_host(take(block, suspects - 1, axis=0))
+        equal = (row == previous) | (np.isnan(row) & np.isnan(previous))
+        repeated[suspects] = equal.all(axis=1)
+    return repeated

@@ -1,0 +1,397 @@
+"""The estimator for the undirected tree."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._conditioning.conditioner import Conditioner, hold_if_small
+from .._conditioning.learn import learn_conditioners
+from .._data.nodes import Nodes, mark_confounders
+from .._data.pauses import inspect
+from .._data.recording import Recording
+from .._data.source import Source
+from .._data.survey import Survey
+from .._graph.edges import components
+from .._inference.likelihood import held_out_gain
+from .._inference.resampling import spectral_resamples
+from .._inference.significance import p_values
+from .._search.choice import Choices, choose_plan
+from .._search.lengths import first_segments, open_lengths
+from .._search.listed_pairs import gaussian_p_values
+from .._spectra.plan import Plan
+from .._spectra.segments import Segments
+from .._structure.network import UndirectedNetwork
+from .._structure.tree import SpectralTree, find_tree, warn_of_oddities
+from .._utils.arrays import Floats, beside
+from .._utils.deferred import Deferred
+from .._utils.validation import is_word
+from .._utils.workers import Workers
+from .base import BaseTree, Resamples, find_nodes, view_of
+from .parameters import TRIAL_LENGTH, check_band, check_matrix_fits
+from .tables import spectra_table, undirected_table
+
+_TAPER_OVERLAP = 0.5  # Welch's: it wins back most of what a taper's ends waste
+
+
+class _Prepared(NamedTuple):
+    """A conditioned recording, and the plans that are open for it. `observed` is `EdgeWeight`'s."""
+
+    nodes: Nodes
+    conditioner: Conditioner
+    recording: Recording
+    observed: Floats
+    choices: Choices
+
+
+class ChowLiuSpectralTree(BaseTree):
+    """Find the tree that best explains how a set of time series depend on each other.
+
+    Every pair of channels is weighed by its mutual-information rate, the mean over frequency
+    of ``-log(1 - coherence) / 2``, and the maximum spanning tree is kept [1]_. Delays and
+    filters between channels don't matter, and neither do their units. NaN is a missing value.
+
+    Parameters
+    ----------
+    segment_length : int or "auto", default="auto"
+        Rows in a segment, the paper's M. It should be several times the longest delay.
+        "auto" picks a power of two from the data, unless `n_segments` is set.
+    n_segments : int, default=None
+        The paper's L. Alone, it sets ``segment_length = n_samples // n_segments``. Only the
+        first ``n_segments * segment_length`` rows are used.
+    window : str, tuple or "auto", default="auto"
+        Any window of :func:`scipy.signal.get_window`. "auto" is a boxcar (Bartlett's method),
+        or Hann if `robust` is set and the boxcar's leakage would cap an edge's coherence.
+    overlap : float or "auto", default="auto"
+        The fraction of a segment that the next one shares. "auto" is 0 for a boxcar and 0.5
+        for any other window.
+    robust : bool, default=True
+        Whiten each channel, clip wild values and remove the rates' bias, so that drift, hum
+        and spikes do no harm. False is the paper as published, on mean-removed data.
+    fs : float, default=None
+        The sampling rate. None takes it, in hertz, from a time index if there is one.
+    band : (low, high) or list of them, default=None
+        The frequencies that count: in the units of the sampling rate where that is known, else
+        in cycles per sample. None is all.
+    confounders : list of str or int, default=None
+        Columns whose effect is removed from all others, and which are left out of the tree.
+        Strings are labels and integers are positions.
+    coupling : {"total", "lagged"}, default="total"
+        "lagged" counts only what instantaneous mixing can't explain.
+    alpha : float, default=None
+        Keep only edges with a p-value up to this, which gives a forest. The chance of any link
+        between independent channels is then at most `alpha`. None keeps a spanning tree.
+    store_rates : bool, default=True
+        False keeps no matrix of all pairs. The tree is the same. It is required above 32,768
+        channels.
+    n_jobs : int, default=None
+        Threads to use. None and -1 are as many as BLAS is allowed, -2 is one fewer.
+    verbose : int, default=0
+        1 shows progress bars, which needs the ``progress`` extra.
+
+    Attributes
+    ----------
+    edges_ : ndarray of shape (n_edges, 2)
+        Column positions, the lower first. The strongest edge comes first.
+    mi_rates_ : ndarray or sparse array of shape (n_channels, n_channels)
+        Symmetric rates in nats per sample, with a zero diagonal. Without `store_rates` it is
+        sparse, and holds only the edges.
+    segment_length_ : int
+        The segment length used.
+    n_segments_ : int
+        The number of segments averaged, overlapping ones included.
+    window_ : str or tuple
+        The window used.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        The columns' names, if all are strings.
+
+    See Also
+    --------
+    DirectedLTITree : Also finds directions and filters, from fewer samples.
+
+    References
+    ----------
+    .. [1] V. Y. F. Tan and A. S. Willsky, "Sample Complexity for Topology Estimation in
+       Networks of LTI Systems".
+
+    Examples
+    --------
+    >>> from sktree import ChowLiuSpectralTree, LTITreeSimulator
+    >>> X = LTITreeSimulator(4, topology="chain", random_state=0).sample(2000, random_state=0)
+    >>> sorted(ChowLiuSpectralTree().fit(X).edges_.tolist())
+    [[0, 1], [1, 2], [2, 3]]
+    """
+
+    def __init__(
+        self,
+        segment_length: int | Literal["auto"] = "auto",
+        *,
+        n_segments: int | None = None,
+        window: Any = "auto",
+        overlap: float | Literal["auto"] = "auto",
+        robust: bool = True,
+        fs: float | None = None,
+        band: Any = None,
+        confounders: Any = None,
+        coupling: Literal["total", "lagged"] = "total",
+        alpha: float | None = None,
+        store_rates: bool = True,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.segment_length = segment_length
+        self.n_segments = n_segments
+        self.window = window
+        self.overlap = overlap
+        self.robust = robust
+        self.fs = fs
+        self.band = band
+        self.confounders = confounders
+        self.coupling = coupling
+        self.alpha = alpha
+        self.store_rates = store_rates
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.array_api_support = True
+        return tags
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Find the tree.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_channels), or trials
+            Rows are time. Trials are a list of such arrays or frames, or an array of shape
+            (n_trials, n_samples, n_channels). A memmap is read in chunks, and a Dask array
+            where it lives.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        source = self._read_training_data(X)
+        with self._workers(source) as workers:
+            data = self._condition(source, workers)
+            tree = self._find_tree(data, workers, keep_matrix=self.store_rates)  # steps 1 to 6
+            network = self._network_of(tree, data, source, workers)
+        self._remember(source, data.conditioner, network)
+        self._publish(tree, network, source)
+        return self
+
+    def score(self, X: Any, y: None = None) -> float:
+        """Return the log-likelihood that the tree gains over independent channels on new data.
+
+        Scores compare segment lengths, segment counts and windows. They don't compare `robust`
+        on and off, because shared hum and drift predict well, nor different bands.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_channels), or trials
+            Held-out data, of any length.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            Nats per sample. Higher is better, and noise scores 0 or less.
+        """
+        source, network = self._read_new_data(X), self._network
+        with self._workers(source) as workers:
+            survey = inspect(source, workers, drop_stalls=self._conditioner.drops_stalls)
+            recording = self._condition_new_data(survey, self._conditioner)
+            held_out = Segments(recording, network.plan, self._confounder_gains)
+            return held_out_gain(held_out, network.edges.pairs, network.spectra, workers)
+
+    def edge_table(self) -> pd.DataFrame:
+        """Describe each edge, in the order of `edges_`.
+
+        Returns
+        -------
+        DataFrame
+            source, target
+                The channels' labels. The source leads.
+            mi_rate
+                Nats per sample.
+            p_value
+                Whether the two depend on each other at all, corrected for the search over all
+                pairs. It doesn't say whether they are neighbours.
+            margin, runner_up
+                The rate lost by swapping in the best other pair that would reconnect the tree,
+                and that pair. It is None where no pair with a positive rate would.
+            delay, delay_se
+                By how much the target lags, and the standard error: in seconds where the
+                sampling rate is known, else in samples.
+        """
+        check_is_fitted(self)
+        return undirected_table(self._network)
+
+    def edge_spectra(self) -> pd.DataFrame:
+        """Describe each edge at each frequency.
+
+        Returns
+        -------
+        DataFrame
+            One row for each edge and `frequency`, with `source` and `target` as in
+            :meth:`edge_table`. `coherence` is squared. `gain` and `phase` (radians) are those
+            of the filter that best predicts the target from the source, in their own units.
+        """
+        check_is_fitted(self)
+        return spectra_table(self._network)
+
+    def _condition(self, source: Source, workers: Workers) -> _Prepared:
+        """Settle the rows and columns in use, and what is done to them."""
+        is_confounder = mark_confounders(self.confounders, source.labels)
+        if self.store_rates:
+            check_matrix_fits(source.values.shape, remedy="set store_rates=False")
+        plan = self._settled_plan(source)
+
+        survey = inspect(source, workers, drop_stalls=self.robust)
+        length = None if self.segment_length == "auto" else int(self.segment_length)
+        if self.n_segments is not None:
+            runs, length = first_segments(survey.recording.runs, length, self.n_segments)
+            survey = survey.during(runs, workers)
+        nodes = find_nodes(source, survey, is_confounder)
+        plan = replace(plan, n_confounders=len(nodes.confounders))
+        choices = Choices(plan, open_lengths(survey.recording.runs, plan, length))
+        if not self.robust:
+            return _center(survey, nodes, choices, workers)
+        if is_word(self.window, "auto"):
+            choices = replace(choices, taper_overlap=self._overlap("hann"))
+        return _whiten(survey, nodes, choices, workers)
+
+    def _settled_plan(self, source: Source) -> Plan:
+        """Return the plan as far as the parameters fix it. Its length is still open."""
+        window = "boxcar" if is_word(self.window, "auto") else self.window
+        bands = check_band(self.band, self.fs or source.fs)
+        return Plan(1, window, self._overlap(window), bands, lagged=self.coupling == "lagged")
+
+    def _overlap(self, window: Any) -> float:
+        if self.overlap != "auto":
+            return float(self.overlap)
+        is_flat = window != "hann" and np.ptp(Plan(TRIAL_LENGTH, window).taper) == 0
+        return 0.0 if is_flat else _TAPER_OVERLAP
+
+    def _find_tree(self, data: _Prepared, workers: Workers, *, keep_matrix: bool) -> SpectralTree:
+        tree = find_tree(
+            data.recording,
+            data.choices,
+            data.observed,
+            workers,
+            debias=self.robust,
+            keep_matrix=keep_matrix,
+        )
+        warn_of_oddities(tree, data.nodes)
+        return tree
+
+    def _network_of(
+        self, tree: SpectralTree, data: _Prepared, source: Source, workers: Workers
+    ) -> UndirectedNetwork:
+        """Keep the significant edges, with all that their tables need."""
+        edges, spectra, significance = tree.edges, tree.spectra, self._p_values(tree, workers)
+        if self.alpha is not None:
+            kept = significance() <= self.alpha
+            edges, spectra = edges.keep(kept), spectra.keep(kept)
+            significance = Deferred(significance()[kept])
+        return UndirectedNetwork(
+            data.nodes,
+            edges,
+            fs=self.fs or source.fs or 1.0,
+            rivals=tree.rivals,
+            plan=tree.plan,
+            spectra=spectra,
+            filters=data.conditioner.polynomials()[edges.pairs.T],
+            p_values=significance,
+        )
+
+    def _p_values(self, tree: SpectralTree, workers: Workers) -> Deferred:
+        if not self.robust:
+            return Deferred(partial(gaussian_p_values, tree.spectra, tree.plan, tree.n_tests))
+        test = partial(p_values, tree.segments, tree.edges.pairs, tree.spectra, tree.n_tests)
+        is_own_copy = tree.segments.recording.transform is None  # which the user can't change
+        if self.alpha is None and is_own_copy:
+            return Deferred(partial(_run_later, test, self.n_jobs, self.verbose))
+        return Deferred(test(workers))
+
+    def _publish(self, tree: SpectralTree, network: UndirectedNetwork, source: Source) -> None:
+        """Set the fitted attributes. They are the user's to change: no table reads them."""
+        self.edges_ = beside(source.values, network.columns())
+        if tree.matrix is None:
+            self.mi_rates_ = _sparse_rates(network)
+        else:
+            self.mi_rates_ = beside(source.values, _dense_rates(tree.matrix, network.nodes))
+        self.segment_length_ = tree.plan.length
+        self.n_segments_ = tree.segments.count
+        self.window_ = tree.plan.window
+        self._confounder_gains = tree.segments.gains
+
+    def _resample(
+        self, source: Source, n_resamples: int, rng: np.random.Generator, workers: Workers
+    ) -> Resamples:
+        check_matrix_fits(source.values.shape, remedy="resample fewer channels")
+        data = self._condition(source, workers)
+        tree = self._find_tree(data, workers, keep_matrix=True)
+        edges = tree.edges
+        if self.alpha is not None:
+            edges = edges.keep(self._p_values(tree, workers)() <= self.alpha)
+        group = components(edges.pairs, tree.segments.n_channels)
+        return Resamples(data.nodes, spectral_resamples(tree, group, n_resamples, rng, workers))
+
+
+def _whiten(survey: Survey, nodes: Nodes, choices: Choices, workers: Workers) -> _Prepared:
+    """Condition robustly. Lagged coupling needs one filter for all, or mixing would get a lag."""
+    recording = view_of(survey, nodes)
+    (conditioner,) = learn_conditioners(
+        recording, survey, ["full"], workers, pooled=choices.plan.lagged
+    )
+    recording = hold_if_small(conditioner.apply(recording), workers)
+    return _Prepared(nodes, conditioner, recording, conditioner.observed, choices)
+
+
+def _center(survey: Survey, nodes: Nodes, choices: Choices, workers: Workers) -> _Prepared:
+    """Condition as the paper does. The mean is that of the rows in segments, so plan first."""
+    roughly_centered = Conditioner.of(survey, nodes.columns).apply(view_of(survey, nodes))
+    plan, runs = choose_plan(roughly_centered, choices, workers), survey.recording.runs
+    in_segments = runs.cover(slice(0, plan.n_segments(runs)), plan.length, plan.step)
+    survey = survey.during(in_segments, workers)
+    conditioner = Conditioner.of(survey, nodes.columns)
+    recording = conditioner.apply(view_of(survey, nodes))
+    no_fills = np.ones(recording.n_channels)
+    return _Prepared(nodes, conditioner, recording, no_fills, Choices(plan, [plan.length]))
+
+
+def _run_later(test: Any, n_jobs: int | None, verbose: int) -> Floats:
+    with Workers(n_jobs, verbose) as workers:
+        return test(workers)
+
+
+def _sparse_rates(network: UndirectedNetwork) -> Any:
+    n_columns = len(network.nodes.labels)
+    upper = coo_array((network.rates, tuple(network.columns().T)), shape=(n_columns, n_columns))
+    return (upper + upper.T).tocsr()
+
+
+def _dense_rates(weights: Floats, nodes: Nodes) -> Floats:
+    """Floor the channels' weights at 0, in place, and give the other columns 0."""
+    np.maximum(weights, 0, out=weights)
+    n_columns = len(nodes.labels)
+    if len(weights) == n_columns:
+        return weights
+    rates = np.zeros((n_columns, n_columns))
+    rates[np.ix_(nodes.channels, nodes.channels)] = weights
+    return rates

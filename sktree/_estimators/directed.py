@@ -1,0 +1,360 @@
+"""The estimator for the directed tree."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._conditioning.conditioner import RobustConditioner, hold_if_small
+from .._conditioning.learn import learn_conditioners
+from .._data.nodes import Nodes, mark_confounders
+from .._data.pauses import inspect
+from .._data.recording import Recording
+from .._data.runs import Runs
+from .._data.source import Source
+from .._graph.edges import Edges, components
+from .._inference.direction import direction_confidence
+from .._inference.prediction import Errors, prediction_errors, predictive_gain
+from .._inference.resampling import directed_resamples
+from .._inference.significance import p_values
+from .._search.choice import Choices
+from .._search.lengths import open_lengths
+from .._spectra.plan import Plan
+from .._structure.directions.arcs import connect, orient, weigh
+from .._structure.directions.candidates import Candidates, find_candidates
+from .._structure.directions.predictors import NO_PARENT, Models, fit_models
+from .._structure.network import DirectedNetwork
+from .._structure.tree import SpectralTree, find_tree, warn_of_oddities
+from .._utils.arrays import Floats, Ints
+from .._utils.workers import Workers
+from .base import BaseTree, Resamples, find_nodes, view_of
+from .parameters import check_matrix_fits
+from .tables import directed_table
+
+# The screen's segments should be long enough to show any delay, which takes three times its lag.
+_SEGMENT_PER_LAG = 3
+_LEAST_SCREEN_LENGTH, _LEAST_AUTOMATIC_SCREEN_LENGTH = 16, 64
+_LEAST_TAPERED_RUN = 32  # rows, below which a taper's segments would be too few
+_LEAST_AUTOMATIC_LAGS = 128  # so that a filter's tail has room, even if the screen is short
+
+
+class _Search(NamedTuple):
+    """A directed tree, and the steps that led to it.
+
+    Attributes
+    ----------
+    nodes : Nodes
+    white, mild : RobustConditioner
+        Those of the screen and of `recording`, on which arcs are weighed.
+    screen : SpectralTree
+    recording : Recording
+    max_lag : int
+    candidates : Candidates
+    weights : ndarray of shape (n_candidates,)
+    chosen : ndarray of shape (n_edges,)
+        Positions among the candidates.
+    """
+
+    nodes: Nodes
+    white: RobustConditioner
+    mild: RobustConditioner
+    screen: SpectralTree
+    recording: Recording
+    max_lag: int
+    candidates: Candidates
+    weights: Floats
+    chosen: Ints
+
+    @property
+    def arcs(self) -> Ints:
+        return self.candidates.ends[self.chosen]
+
+
+class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
+    """Find which channel drives which, and through what filter.
+
+    Each channel is modelled as a causal filter of at most one parent, plus its own noise. A
+    spectral fit picks a few candidates for each channel, Bayesian evidence weighs them, and the
+    heaviest directed tree is kept. NaN is a missing value.
+
+    Parameters
+    ----------
+    max_lag : int or "auto", default="auto"
+        The longest lag, in rows, at which a parent can act. "auto" takes it from the data.
+    fs : float, default=None
+        The sampling rate. None takes it, in hertz, from a time index if there is one.
+    alpha : float, default=None
+        Keep only edges that are significant at this level, which gives a forest. The chance of
+        any link between independent channels is then at most `alpha`.
+    n_jobs : int, default=None
+        Threads to use. None and -1 are as many as BLAS is allowed, -2 is one fewer.
+    verbose : int, default=0
+        1 shows progress bars, which needs the ``progress`` extra.
+
+    Attributes
+    ----------
+    edges_ : ndarray of shape (n_edges, 2)
+        (parent, child) column positions. The strongest edge comes first.
+    parents_ : ndarray of shape (n_channels,)
+        Each column's parent, or -1 for a root.
+    filters_ : dict
+        ``{(parent, child): (b, a)}`` in the channels' own units, as
+        :func:`scipy.signal.lfilter` and :class:`LTITreeSimulator` take them.
+    max_lag_ : int
+        The longest lag that was searched.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        The columns' names, if all are strings.
+
+    See Also
+    --------
+    ChowLiuSpectralTree : Assumes no direction, and so allows merging flows and two-way links.
+
+    Examples
+    --------
+    >>> from sktree import DirectedLTITree, LTITreeSimulator
+    >>> network = LTITreeSimulator(4, topology="chain", filters="delay", random_state=0)
+    >>> DirectedLTITree().fit(network.sample(500)).parents_.tolist()
+    [-1, 0, 1, 2]
+    """
+
+    _conditioner: RobustConditioner
+
+    def __init__(
+        self,
+        max_lag: int | Literal["auto"] = "auto",
+        *,
+        fs: float | None = None,
+        alpha: float | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.max_lag = max_lag
+        self.fs = fs
+        self.alpha = alpha
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Find the directed tree and its filters.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_channels), or trials
+            As for :meth:`ChowLiuSpectralTree.fit`.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        source = self._read_training_data(X)
+        with self._workers(source) as workers:
+            search = self._search(source, workers)
+            models = fit_models(
+                search.candidates, search.chosen, search.recording, search.max_lag, workers
+            )
+        network = _network_of(search, models, fs=self.fs or source.fs or 1.0)
+        self._remember(source, search.mild, network)
+        self._publish(search, models, network)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return what each channel's own past and its parent do not explain.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_channels), or trials
+            Recordings of the same channels.
+
+        Returns
+        -------
+        ndarray, or a list of them, of the shape of X
+            Prediction errors in standard deviations, so that they are white with variance 1
+            while the network is as it was in `fit`. Missing values stay missing, and a column
+            that was constant in `fit` gives 0.
+        """
+        source = self._read_new_data(X)
+        error = self._errors(source).error
+        error[:, ~self._network.nodes.varies] = 0
+        return source.like_input(error)
+
+    def score_samples(self, X: Any) -> Any:
+        """Return each row's log-likelihood, given the rows before it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_channels), or trials
+            Recordings of the same channels.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), or one for each trial
+            The Gaussian log-density of the row's observed values, or NaN if it has none.
+        """
+        source = self._read_new_data(X)
+        density = self._errors(source).log_density()
+        to_conditioned_units = self._conditioner.polynomials()[:, 0]
+        density[:, self._network.nodes.channels] += np.log(to_conditioned_units)
+        is_blank = np.isnan(density).all(axis=1)
+        return source.like_input(np.where(is_blank, np.nan, np.nansum(density, axis=1)))
+
+    def score(self, X: Any, y: None = None) -> float:
+        """Return the log-likelihood that the tree gains over independent channels on new data.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_channels), or trials
+            Held-out data. Wild values are clipped, as in `fit`.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            Nats per sample. Higher is better, and noise scores 0 or less.
+        """
+        source = self._read_new_data(X)
+        with self._workers(source) as workers:
+            survey = inspect(source, workers, drop_stalls=True)
+            recording = self._condition_new_data(survey, self._conditioner)
+            return predictive_gain(recording, self._models, workers)
+
+    def edge_table(self) -> pd.DataFrame:
+        """Describe each edge, in the order of `edges_`.
+
+        Returns
+        -------
+        DataFrame
+            source, target
+                The labels of the parent and the child.
+            information_rate
+                What the parent adds to the child's own past, in nats per sample.
+            delay
+                The lag of the filter's largest tap: in seconds where the sampling rate is
+                known, else in samples.
+            direction_confidence
+                The chance that the edge points the right way. It is about 0.5 where the pair
+                shows no lag, and below where the pair alone would point the other way.
+        """
+        check_is_fitted(self)
+        return directed_table(self._network)
+
+    def _search(self, source: Source, workers: Workers) -> _Search:
+        """Screen all pairs by their spectra, and weigh the arcs that are left by their evidence."""
+        remedy = "use ChowLiuSpectralTree(store_rates=False)"
+        check_matrix_fits(source.values.shape, remedy=remedy)
+        survey = inspect(source, workers, drop_stalls=True)
+        nodes = find_nodes(source, survey, mark_confounders(None, source.labels))
+        raw = view_of(survey, nodes)
+        white, mild = learn_conditioners(raw, survey, ["full", "mild"], workers)
+
+        screen = find_tree(
+            hold_if_small(white.apply(raw), workers),
+            self._screen_choices(raw.runs),
+            white.observed,
+            workers,
+            debias=True,
+            keep_matrix=True,
+        )
+        max_lag = self._max_lag(screen.plan, raw.runs)
+        warn_of_oddities(screen, nodes)
+        candidates = find_candidates(screen, max_lag, workers)
+
+        recording = hold_if_small(mild.apply(raw), workers)
+        weights = weigh(candidates, recording, mild.observed, workers)
+        chosen = connect(candidates, weights, screen)
+        if self.alpha is not None:
+            chosen = chosen[_p_values(screen, candidates, chosen, workers) <= self.alpha]
+        chosen = orient(candidates, weights, chosen, recording.n_channels)
+        return _Search(nodes, white, mild, screen, recording, max_lag, candidates, weights, chosen)
+
+    def _screen_choices(self, runs: Runs) -> Choices:
+        plan = Plan(1, "hann", overlap=0.5) if runs.longest >= _LEAST_TAPERED_RUN else Plan(1)
+        lengths = open_lengths(runs, plan, length=None)
+        if self.max_lag == "auto":
+            least = _LEAST_AUTOMATIC_SCREEN_LENGTH
+        else:
+            least = max(_LEAST_SCREEN_LENGTH, _SEGMENT_PER_LAG * int(self.max_lag))
+        return Choices(plan, [length for length in lengths if length >= least] or lengths[-1:])
+
+    def _max_lag(self, plan: Plan, runs: Runs) -> int:
+        if self.max_lag == "auto":
+            n_lags = max(plan.length // 2, _LEAST_AUTOMATIC_LAGS)
+            return min(n_lags - 1, runs.longest // _SEGMENT_PER_LAG)
+        if self.max_lag >= runs.longest:
+            raise ValueError(
+                f"max_lag={self.max_lag} is too long for an unbroken stretch of {runs.longest} "
+                f"rows. The largest max_lag that works is {runs.longest - 1}."
+            )
+        return int(self.max_lag)
+
+    def _publish(self, search: _Search, models: Models, network: DirectedNetwork) -> None:
+        """Set the fitted attributes. They are the user's to change: no table reads them."""
+        self._models = models
+        self.edges_ = network.columns()
+        self.parents_ = np.full(self.n_features_in_, NO_PARENT)
+        self.parents_[self.edges_[:, 1]] = self.edges_[:, 0]
+        conditioning, children = search.mild.polynomials(), network.edges.pairs[:, 1]
+        self.filters_ = {
+            tuple(columns): models.joint.transfer(child, conditioning)
+            for columns, child in zip(self.edges_.tolist(), children, strict=True)
+        }
+        self.max_lag_ = search.max_lag
+
+    def _errors(self, source: Source) -> Errors:
+        """Return the errors of every row and column, with NaN where there is none."""
+        errors = Errors(*np.full((2, *source.values.shape), np.nan))
+        channels = self._network.nodes.channels
+        with self._workers(source) as workers:
+            survey = inspect(source, workers, drop_stalls=False)
+            recording = self._condition_new_data(survey, self._conditioner.untamed())
+            rows_left = recording.runs.rows()
+            for chunk in prediction_errors(recording, self._models.joint, workers):
+                rows, rows_left = np.split(rows_left, [len(chunk.error)])
+                errors.error[rows[:, None], channels] = chunk.error
+                errors.deviation[rows[:, None], channels] = chunk.deviation
+        return errors
+
+    def _resample(
+        self, source: Source, n_resamples: int, rng: np.random.Generator, workers: Workers
+    ) -> Resamples:
+        search = self._search(source, workers)
+        group = components(search.arcs, search.recording.n_channels)
+        arcs = directed_resamples(
+            search.screen,
+            search.candidates,
+            search.recording,
+            search.mild.observed,
+            group,
+            n_resamples,
+            rng,
+            workers,
+        )
+        return Resamples(search.nodes, arcs)
+
+
+def _p_values(screen: SpectralTree, candidates: Candidates, arcs: Ints, workers: Workers) -> Floats:
+    pairs = candidates.pair(arcs)
+    ends, spectra = candidates.pairs.pairs[pairs], candidates.spectra.keep(pairs)
+    return p_values(screen.segments, ends, spectra, screen.n_tests, workers)
+
+
+def _network_of(search: _Search, models: Models, fs: float) -> DirectedNetwork:
+    rates = search.weights[search.chosen] / search.recording.n_rows
+    confidence = direction_confidence(
+        search.candidates,
+        search.weights,
+        search.chosen,
+        search.screen.plan,
+        search.white.polynomials(),
+    )
+    lags = models.joint.peak_lags(search.arcs[:, 1])
+    return DirectedNetwork(search.nodes, Edges(search.arcs, rates), fs, lags, confidence)

@@ -1,0 +1,119 @@
+"""Checks of the estimators' parameters, and of the size of their input."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import signal
+
+from .._spectra.plan import NYQUIST, Bands
+from .._utils.validation import is_between, is_flag, is_integer, is_word, require
+
+MAX_CHANNELS = 2**15  # whose matrix of rates takes 8 GiB
+TRIAL_LENGTH = 16  # at which a window is looked at, before the segment length is known
+_RATE_ERROR = 1e-3  # of a sampling rate that comes from timestamps
+
+
+class _Rule(NamedTuple):
+    holds: Callable[[Any], bool]
+    expected: str
+
+
+def _is_window(value: Any) -> bool:
+    """Tell whether SciPy makes a usable window of the value."""
+    try:
+        taper = signal.get_window(value, TRIAL_LENGTH)
+    except (ValueError, TypeError, IndexError):
+        return False
+    return bool(np.isfinite(taper).all() and taper.any())
+
+
+_RULES = {
+    "segment_length": _Rule(
+        lambda value: is_word(value, "auto") or is_integer(value, 1),
+        '"auto" or an integer of at least 1',
+    ),
+    "n_segments": _Rule(
+        lambda value: value is None or is_integer(value, 2), "None or an integer of at least 2"
+    ),
+    "window": _Rule(
+        lambda value: is_word(value, "auto") or _is_window(value),
+        '"auto" or a window of scipy.signal.get_window, such as "hann" or ("kaiser", 6)',
+    ),
+    "overlap": _Rule(
+        lambda value: is_word(value, "auto") or (is_between(value, -1, 1) and value >= 0),
+        '"auto" or a fraction of a segment, from 0 to below 1',
+    ),
+    "robust": _Rule(is_flag, "True or False"),
+    "fs": _Rule(
+        lambda value: value is None or is_between(value, 0), "None or a positive sampling rate"
+    ),
+    "coupling": _Rule(lambda value: is_word(value, "total", "lagged"), '"total" or "lagged"'),
+    "alpha": _Rule(
+        lambda value: value is None or is_between(value, 0, 1), "None or a level between 0 and 1"
+    ),
+    "store_rates": _Rule(is_flag, "True or False"),
+    "max_lag": _Rule(
+        lambda value: is_word(value, "auto") or is_integer(value, 0),
+        '"auto" or an integer of at least 0',
+    ),
+    "n_jobs": _Rule(
+        lambda value: value is None or (is_integer(value) and value != 0),
+        "None or an integer other than 0",
+    ),
+    "verbose": _Rule(lambda value: is_flag(value) or is_integer(value, 0), "0 or 1"),
+}
+
+
+def check_parameters(parameters: Mapping[str, Any]) -> None:
+    """Check those of an estimator's parameters that don't depend on the data."""
+    for name, value in parameters.items():
+        if rule := _RULES.get(name):
+            require(name, value, rule.holds(value), rule.expected)
+
+
+def check_band(band: Any, fs: float | None) -> Bands | None:
+    """Return the ranges of `band` in cycles per sample."""
+    if band is None:
+        return None
+    try:
+        ends = np.atleast_2d(np.asarray(band, dtype=float))
+    except (TypeError, ValueError):
+        ends = np.empty(0)
+    are_pairs = ends.ndim == 2 and ends.shape[1] == 2 and len(ends) > 0
+    require("band", band, are_pairs, "a pair (low, high) or a list of such pairs")
+    are_ranges = all(0 <= low < high for low, high in ends)
+    require("band", band, are_ranges, "a range with 0 <= low < high")
+
+    if fs is None:
+        highest = NYQUIST
+        limit = f"{NYQUIST:g} cycles per sample (set fs to give it in hertz)"
+    else:
+        highest, limit = NYQUIST * fs * (1 + _RATE_ERROR), f"{NYQUIST * fs:g}"
+    require("band", band, ends.max() <= highest, f"within the Nyquist frequency of {limit}")
+    return tuple((low, min(high, NYQUIST)) for low, high in (ends / (fs or 1)).tolist())
+
+
+def check_shape(shape: tuple[int, int]) -> None:
+    """Refuse too little data."""
+    n_rows, n_columns = shape
+    if n_rows < 2:
+        raise ValueError(f"X has n_samples = {n_rows}. Rows are time, and at least 2 are needed.")
+    if n_columns < 2:
+        raise ValueError(
+            f"X has n_features = {n_columns}. Columns are channels, and at least 2 are needed."
+        )
+
+
+def check_matrix_fits(shape: tuple[int, int], remedy: str) -> None:
+    """Refuse too many channels for a matrix of all pairs."""
+    n_rows, n_columns = shape
+    if n_columns > MAX_CHANNELS:
+        gibibytes = 8 * n_columns**2 / 2**30
+        raise ValueError(
+            f"X has {n_rows} rows and {n_columns} channels, whose rates would take "
+            f"{gibibytes:,.0f} GiB. The limit is {MAX_CHANNELS} channels. If the rows are the "
+            f"channels, transpose X. Otherwise, {remedy}."
+        )

@@ -1,0 +1,67 @@
+"""How sure each edge is, by a block bootstrap."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from .._utils.validation import check_generator, is_integer, require
+from .base import BaseTree
+
+
+def edge_support(
+    estimator: Any, X: Any, *, n_resamples: int = 200, random_state: Any = None
+) -> Any:
+    """Count how often each pair is an edge when blocks of time are resampled.
+
+    A clone of the estimator is fitted once, and its conditioning and segment length are kept.
+    Pairs too weak for any resample to choose are skipped. With `alpha`, resamples rewire each
+    tree of the fitted forest, and don't test significance again.
+
+    Parameters
+    ----------
+    estimator : ChowLiuSpectralTree, DirectedLTITree, or a Pipeline that ends in one
+        It need not be fitted, and is not changed.
+    X : array-like of shape (n_samples, n_channels), or trials
+        The recordings.
+    n_resamples : int, default=200
+        For :class:`DirectedLTITree`, each costs about as much as a fit.
+    random_state : int, Generator or RandomState, default=None
+        Seeds the resampling.
+
+    Returns
+    -------
+    ndarray or DataFrame of shape (n_channels, n_channels)
+        Fractions from 0 to 1, under the columns' labels if X has them. It is symmetric, except
+        that for :class:`DirectedLTITree` the row is the parent and the column the child.
+
+    Examples
+    --------
+    >>> from sktree import ChowLiuSpectralTree, LTITreeSimulator
+    >>> X = LTITreeSimulator(3, topology="chain", random_state=0).sample(4000)
+    >>> edge_support(ChowLiuSpectralTree(), X, random_state=0)
+    array([[0., 1., 0.],
+           [1., 0., 1.],
+           [0., 1., 0.]])
+    """
+    require("n_resamples", n_resamples, is_integer(n_resamples, 1), "an integer of at least 1")
+    rng, tree = check_generator(random_state), clone(estimator)
+    while isinstance(tree, Pipeline):
+        if len(tree) > 1:
+            X = tree[:-1].fit_transform(X)
+        tree = tree[-1]
+    expected = "one of sktree's trees, or a Pipeline that ends in one"
+    require("estimator", estimator, isinstance(tree, BaseTree), expected)
+
+    source = tree._read_training_data(X)
+    with tree._workers(source) as workers:
+        nodes, resamples = tree._resample(source, n_resamples, rng, workers)
+        counts, channels = np.zeros((len(nodes.labels), len(nodes.labels))), nodes.channels
+        for edges in resamples:
+            counts[channels[edges[:, 0]], channels[edges[:, 1]]] += 1
+    counts /= n_resamples
+    return pd.DataFrame(counts, nodes.labels, nodes.labels) if nodes.named else counts

@@ -1,0 +1,82 @@
+"""Describe a network's edges in the user's labels and units."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from .._graph.rivals import replacements
+from .._inference.delays import delays
+from .._spectra.lags import responses, unwhitened_coherency
+from .._structure.network import DirectedNetwork, UndirectedNetwork
+from .._utils.arrays import Bools, Ints
+
+
+def undirected_table(network: UndirectedNetwork) -> pd.DataFrame:
+    """Return one row an edge."""
+    coherency = unwhitened_coherency(network.spectra, network.filters, network.plan)
+    delay, error = delays(coherency, network.spectra.count, network.plan)
+    source, target = _leader_first(network.edges.pairs, backward=delay < 0).T
+
+    # An edge without a rival gets -1, and so the entry that is appended.
+    rivals = network.rivals.keep(network.rivals.weights > 0)
+    rival = replacements(network.edges.pairs, rivals.pairs, len(network.nodes.channels))
+    first, second = rivals.pairs.T
+    rival_names = [*zip(network.labels(first), network.labels(second), strict=True), None]
+    rival_rates = np.append(rivals.weights, 0)
+    return pd.DataFrame(
+        {
+            "source": network.labels(source),
+            "target": network.labels(target),
+            "mi_rate": network.rates,
+            "p_value": network.p_values(),
+            "margin": network.rates - rival_rates[rival],
+            "runner_up": pd.Series([rival_names[number] for number in rival], dtype=object),
+            "delay": abs(delay) / network.fs,
+            "delay_se": error / network.fs,
+        }
+    )
+
+
+def spectra_table(network: UndirectedNetwork) -> pd.DataFrame:
+    """Return one row for each edge and frequency."""
+    spectra, plan = network.spectra, network.plan
+    coherency = unwhitened_coherency(spectra, network.filters, plan)
+    n_frequencies, n_edges = coherency.shape
+    backward = delays(coherency, spectra.count, plan).delay < 0
+    source, target = _leader_first(network.edges.pairs, backward).repeat(n_frequencies, axis=0).T
+
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        first_gain, second_gain = (abs(responses(end, plan)) for end in network.filters)
+        ratio = np.sqrt(spectra.second_power / spectra.first_power) * first_gain / second_gain
+        gain = abs(coherency) * np.where(backward, 1 / ratio, ratio)
+    phase = np.angle(np.where(backward, coherency.conj(), coherency))
+    coherence = np.minimum(abs(coherency) ** 2, 1)
+    return pd.DataFrame(
+        {
+            "source": network.labels(source),
+            "target": network.labels(target),
+            "frequency": np.tile(plan.frequencies * network.fs, n_edges),
+            "coherence": coherence.T.ravel(),
+            "gain": gain.T.ravel(),
+            "phase": phase.T.ravel(),
+        }
+    )
+
+
+def directed_table(network: DirectedNetwork) -> pd.DataFrame:
+    """Return one row an arc."""
+    parents, children = network.edges.pairs.T
+    return pd.DataFrame(
+        {
+            "source": network.labels(parents),
+            "target": network.labels(children),
+            "information_rate": network.rates,
+            "delay": network.lags / network.fs,
+            "direction_confidence": network.confidence,
+        }
+    )
+
+
+def _leader_first(pairs: Ints, backward: Bools) -> Ints:
+    return np.where(backward[:, None], pairs[:, ::-1], pairs)

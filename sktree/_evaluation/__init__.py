@@ -1,0 +1,1 @@
+"""Scores, metrics and a simulator to judge trees by."""

@@ -1,0 +1,127 @@
+"""Scores for model selection, with and without a known answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from .._estimators.base import final_step
+from .._utils.arrays import on_device, to_host
+from .._utils.validation import is_integer, require
+
+
+def information_score(estimator: Any, X: Any, y: None = None) -> float:
+    """Score a fitted tree on held-out data, for ``scoring=`` where there are no labels.
+
+    Parameters
+    ----------
+    estimator : fitted estimator, or a Pipeline that ends in one
+        The tree to score.
+    X : array-like of shape (n_samples, n_channels), or trials
+        Held-out data.
+    y : None
+        Ignored.
+
+    Returns
+    -------
+    float
+        The log-likelihood per sample that the tree gains over independent channels.
+    """
+    return float(estimator.score(X))
+
+
+def edge_recovery_score(true_edges: Any, edges: Any, *, directed: bool = False) -> float:
+    """Compare two sets of edges.
+
+    Parameters
+    ----------
+    true_edges, edges : pairs of nodes, or an edge table
+        Both by position, or both by label.
+    directed : bool, default=False
+        Whether the order within a pair matters.
+
+    Returns
+    -------
+    float
+        F1, from 0 to 1. Two empty sets score 1.
+
+    Examples
+    --------
+    >>> edge_recovery_score([(0, 1), (1, 2)], [(1, 0), (0, 2)])
+    0.5
+    """
+    as_edge = tuple if directed else frozenset
+    truth = {as_edge(pair) for pair in as_pairs("true_edges", true_edges)}
+    estimate = {as_edge(pair) for pair in as_pairs("edges", edges)}
+    _check_same_naming(set().union(*truth), set().union(*estimate))
+    if not truth and not estimate:
+        return 1.0
+    n_recovered = len(truth & estimate)
+    return 2 * n_recovered / (len(truth) + len(estimate))
+
+
+def make_recovery_scorer(true_edges: Any, *, directed: bool = False) -> Callable[..., float]:
+    """Make a ``scoring=`` function from a known tree.
+
+    Parameters
+    ----------
+    true_edges : pairs of nodes, or an edge table
+        Integers are column positions, and anything else is a label.
+    directed : bool, default=False
+        Whether the order within a pair matters.
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y=None)``, the :func:`edge_recovery_score` of a fitted estimator
+        or Pipeline.
+    """
+    return partial(_score_recovery, as_pairs("true_edges", true_edges), directed=directed)
+
+
+def as_pairs(name: str, edges: Any) -> list[tuple[Any, Any]]:
+    """Return edges, in any of the forms that users have them, as a list of tuples.
+
+    `name` is the parameter that an error blames.
+    """
+    if isinstance(edges, pd.DataFrame):
+        if {"source", "target"} <= set(edges.columns):
+            edges = edges[["source", "target"]]
+        edges = edges.itertuples(index=False)
+    elif on_device(edges):
+        edges = to_host(edges)
+    if hasattr(edges, "tolist"):
+        edges = edges.tolist()
+
+    pairs = list(edges)
+    for pair in pairs:
+        is_pair = pd.api.types.is_list_like(pair) and len(pair) == 2
+        require(name, pair, is_pair, "made of pairs of nodes")
+    return [(source, target) for source, target in pairs]
+
+
+def _check_same_naming(true_nodes: set[Any], estimated_nodes: set[Any]) -> None:
+    """Refuse to compare labels with positions, which would score 0 however good the tree."""
+    is_text = [isinstance(node, str) for node in true_nodes | estimated_nodes]
+    mixed = any(is_text) and not all(is_text)
+    # Labels may themselves mix text and numbers, but then the two sets share nodes.
+    if mixed and true_nodes.isdisjoint(estimated_nodes):
+        raise ValueError(
+            "One set of edges has labels and the other has positions. "
+            "Compare labels with edge_table(), and positions with edges_."
+        )
+
+
+def _score_recovery(
+    truth: list[tuple[Any, Any]], estimator: Any, X: Any = None, y: None = None, *, directed: bool
+) -> float:
+    """Score a fitted estimator against known edges. It is not a closure, so that it pickles."""
+    tree = final_step(estimator)
+    check_is_fitted(tree)
+    by_position = all(is_integer(node) for pair in truth for node in pair)
+    edges = tree.edges_ if by_position else tree.edge_table()
+    return edge_recovery_score(truth, edges, directed=directed)

@@ -1,0 +1,77 @@
+"""Lists of edges, and walking the forests that they make.
+
+`pairs` always has shape (n_edges, 2).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array, csgraph
+
+from .._utils.arrays import Bools, Floats, Ints
+
+
+class Edges(NamedTuple):
+    """Pairs of nodes, shape (n_edges, 2), and their weights, shape (n_edges,)."""
+
+    pairs: Ints
+    weights: Floats
+
+    def keep(self, which: Bools | Ints) -> Edges:
+        """Return some of the edges."""
+        return Edges(self.pairs[which], self.weights[which])
+
+    def in_order(self) -> Edges:
+        """Put the lower node first and the heaviest edge first. Ties go to the lower nodes."""
+        pairs = np.sort(self.pairs, axis=1)
+        order = np.lexsort((pairs[:, 1], pairs[:, 0], -self.weights))
+        return Edges(pairs[order], self.weights[order])
+
+    @staticmethod
+    def join(parts: Iterable[Edges] = ()) -> Edges:
+        """Concatenate lists of edges."""
+        pairs, weights = [np.empty((0, 2), dtype=np.intp)], [np.empty(0)]
+        for part in parts:
+            pairs.append(part.pairs)
+            weights.append(part.weights)
+        return Edges(np.concatenate(pairs), np.concatenate(weights))
+
+
+def graph(pairs: Ints, n_nodes: int) -> coo_array:
+    """Return a sparse graph in which each pair's weight is its number, from 1."""
+    numbers = np.arange(1.0, len(pairs) + 1)
+    first, second = pairs.T.astype(np.int32)  # as SciPy's graph routines need
+    return coo_array((numbers, (first, second)), shape=(n_nodes, n_nodes))
+
+
+def components(pairs: Ints, n_nodes: int) -> Ints:
+    """Label each node with its connected component."""
+    _, labels = csgraph.connected_components(graph(pairs, n_nodes), directed=False)
+    return labels
+
+
+def rooted(pairs: Ints, n_nodes: int, roots: Ints | None = None) -> tuple[Ints, Ints]:
+    """Return a forest's nodes in breadth-first order, and their parents: -1 for a root.
+
+    By default, each tree's lowest node is its root.
+    """
+    if roots is None:
+        _, roots = np.unique(components(pairs, n_nodes), return_index=True)
+    # An extra node joins the trees, so that one search covers them all.
+    extra = n_nodes
+    to_roots = np.column_stack([np.full_like(roots, extra), roots])
+    joined = graph(np.concatenate([pairs, to_roots]), n_nodes + 1)
+    order, parents = csgraph.breadth_first_order(joined, extra, directed=False)
+    parents[parents == extra] = -1
+    return order[1:], parents[:-1]
+
+
+def find(leader: list[int], node: int) -> int:
+    """Return the leader of a node in a union-find forest, and shorten the path to it."""
+    while leader[node] != node:
+        leader[node] = leader[leader[node]]
+        node = leader[node]
+    return node

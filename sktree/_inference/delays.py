@@ -1,0 +1,67 @@
+"""By how much one end of an edge lags the other."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._spectra.lags import correlations, lag_axis
+from .._spectra.plan import Plan
+from .._spectra.rates import FLOOR
+from .._utils.arrays import BLOCK, Bools, Complexes, Floats
+from .._utils.indexing import slices
+
+_FINER = 8  # lags to a sample, which starts Newton's method on the right peak
+_NEWTON_STEPS, _LONGEST_STEP = 3, 0.1  # in samples: about one of those lags
+_NEARLY_AS_HIGH = 0.7  # half the power of the main peak
+
+
+class Delays(NamedTuple):
+    """By how many samples each edge's second channel lags, and the standard error."""
+
+    delay: Floats
+    error: Floats
+
+
+def delays(coherency: Complexes, count: Floats, plan: Plan) -> Delays:
+    """Find the delays from the coherency, shape (n_frequencies, n_edges).
+
+    The delay is where the cross-correlation peaks, in either sign, when each frequency is
+    weighted by its information. If it peaks nearly as high on the other side of 0, as across a
+    two-way link, the error is as large as the delay.
+    """
+    omega = 2 * np.pi * plan.frequencies[:, None]
+    coherence = np.clip(abs(coherency) ** 2, FLOOR, 1 - FLOOR)
+    information = -np.log1p(-coherence)
+    terms = information * np.exp(1j * np.angle(coherency))
+
+    delay, two_way = _highest_peaks(terms, plan)
+    for _ in range(_NEWTON_STEPS):
+        aligned = terms * np.exp(1j * omega * delay)
+        slope = (omega * aligned.imag).sum(axis=0)
+        curvature = (omega**2 * aligned.real).sum(axis=0)
+        step = slope / np.where(curvature == 0, np.inf, curvature)
+        delay -= np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)
+
+    # The phases scatter by chance, and more where the filter is no pure delay.
+    phase_variance = (1 - coherence) / (2 * plan.independent(count) * coherence)
+    by_chance = (omega**2 * information**2 * phase_variance).sum(axis=0)
+    as_seen = (omega**2 * aligned.imag**2).sum(axis=0)
+    slope_error = np.sqrt(np.maximum(by_chance, as_seen) * plan.redundancy)
+    error = slope_error / np.maximum(abs(curvature), FLOOR)
+    return Delays(delay, np.clip(error, abs(delay) * two_way, plan.length / 2))
+
+
+def _highest_peaks(terms: Complexes, plan: Plan) -> tuple[Floats, Bools]:
+    """Return the lag of each edge's highest peak, and whether one across 0 is nearly as high."""
+    lags, n_edges = lag_axis(plan, _FINER), terms.shape[1]
+    delay, two_way = np.zeros(n_edges), np.zeros(n_edges, dtype=bool)
+    for edges in slices(n_edges, BLOCK // len(lags)):
+        height = abs(correlations(terms[:, edges], plan, _FINER))
+        delay[edges] = lags[height.argmax(axis=0)]
+        is_peak = (height > np.roll(height, 1, axis=0)) & (height > np.roll(height, -1, axis=0))
+        across = lags[:, None] * delay[edges] < 0
+        highest_across = (height * (is_peak & across)).max(axis=0)
+        two_way[edges] = highest_across > _NEARLY_AS_HIGH * height.max(axis=0)
+    return delay, two_way

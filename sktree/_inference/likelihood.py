@@ -1,0 +1,127 @@
+"""The likelihood of held-out data under the spectra of a tree's edges."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.passes import PairGroup, over_pairs
+from .._spectra.cross_spectra import CrossSpectra
+from .._spectra.fourier import transform
+from .._spectra.partial import residuals
+from .._spectra.plan import Plan
+from .._spectra.rates import FLOOR
+from .._spectra.segments import Segments
+from .._utils.arrays import BLOCK, Floats, Ints, to_host
+from .._utils.indexing import offsets, ranges, slices
+from .._utils.workers import Workers
+
+_LEAST_CHUNK_SEGMENTS = 32  # so that a chunk's last segment, which is moved back, matters little
+_EDGES_PER_GROUP = 64
+_ARRAYS_PER_EDGE = 4  # of a block's size, which should all stay in cache
+_LEAST_ENERGY = 1e-6  # of a window, under a segment that is cut short
+
+
+class _Cover(NamedTuple):
+    """Segments that cover every row: where each starts, its rows, and those new to it."""
+
+    start: Ints
+    length: Ints
+    n_new: Ints
+
+
+def held_out_gain(
+    held_out: Segments, pairs: Ints, trained: CrossSpectra, workers: Workers
+) -> float:
+    """Return the log-likelihood per sample that the edges gain over independent channels."""
+    groups = over_pairs(
+        partial(_chunk_gain, trained=trained),
+        held_out,
+        pairs,
+        workers,
+        "Score",
+        chunks=_chunks_of_rows,
+        group_size=_EDGES_PER_GROUP,
+    )
+    return float(sum(np.sum(gain / np.maximum(n_rows, 1)) for gain, n_rows in groups))
+
+
+def _chunks_of_rows(view: Segments) -> list[Segments]:
+    """Unlike `Segments.chunks`, keep the rows that fill no whole segment."""
+    chunks = view.recording.chunks(least=_LEAST_CHUNK_SEGMENTS * view.plan.length)
+    return [view.during(chunk.runs) for chunk in chunks]
+
+
+def _chunk_gain(chunk: Segments, group: PairGroup, trained: CrossSpectra) -> Floats:
+    """Return each edge's gain summed over rows, above the number of those rows: (2, n_edges)."""
+    recording, plan, pairs = chunk.recording, chunk.plan, group.pairs
+    samples, cover = to_host(recording.samples()), _cover(recording.runs.length, plan)
+    trained = trained.keep(group.positions)
+    total = np.zeros((2, len(pairs)))
+    for block in slices(len(cover.start), BLOCK // (_ARRAYS_PER_EDGE * plan.length * len(pairs))):
+        segments = _cut(samples, cover.start[block], cover.length[block], plan)
+        coefficients = residuals(transform(segments, plan, gappy=recording.gappy), chunk.gains)
+        first, second = (coefficients.parts.take(end, axis=3) for end in pairs.T)
+        gain = _predictive_gain(first, second, trained, plan)
+        if plan.lagged:
+            without_lag = replace(trained, imag=np.zeros_like(trained.imag))
+            gain -= _predictive_gain(first, second, without_lag, plan)
+        n_rows = cover.n_new[block, None] * coefficients.mask()[:, pairs].prod(axis=2)
+        total += np.sum(gain * n_rows, axis=0), n_rows.sum(axis=0)
+    return total
+
+
+def _cover(run_lengths: Ints, plan: Plan) -> _Cover:
+    """Cover runs that lie end to end. A run's last segment is moved back to end with it."""
+    length = np.minimum(run_lengths, plan.length)
+    last_offset = run_lengths - length
+    counts = -(-last_offset // plan.step) + 1
+    run = np.repeat(np.arange(len(run_lengths)), counts)
+    start = offsets(run_lengths)[run] + np.minimum(plan.step * ranges(0, counts), last_offset[run])
+    return _Cover(start, length[run], n_new=np.diff(start + length[run], prepend=0))
+
+
+def _cut(samples: Floats, start: Ints, length: Ints, plan: Plan) -> Floats:
+    """Cut out segments. A short one sits in the middle, scaled up to the energy of a full one."""
+    length = length[:, None]
+    position = np.arange(plan.length) - (plan.length - length + 1) // 2
+    segments = samples[start[:, None] + np.clip(position, 0, length - 1)]
+    if length.min() < plan.length:
+        inside = (position >= 0) & (position < length)
+        energy = inside @ plan.taper**2 / (plan.taper @ plan.taper)
+        gain = inside / np.sqrt(np.maximum(energy, _LEAST_ENERGY))[:, None]
+        segments *= gain[..., None]
+    return segments
+
+
+def _predictive_gain(first: Floats, second: Floats, trained: CrossSpectra, plan: Plan) -> Floats:
+    """Compare the Student-t predictive densities of a pair and of its two channels.
+
+    `first` and `second` have shape (n_frequencies, 2, n_segments, n_edges). Returns nats per
+    sample for each segment and edge.
+    """
+    freedom = plan.independent(trained.count)
+    independent_share = (freedom + plan.n_confounders) / trained.count
+
+    def standardize(parts: Floats, power: Floats) -> tuple[Floats, Floats]:
+        size = np.sqrt(np.where(power > 0, power * independent_share, np.inf))
+        scaled = parts / size[:, None, None]
+        return scaled[:, 0], scaled[:, 1]
+
+    x_real, x_imag = standardize(first, trained.first_power)
+    y_real, y_imag = standardize(second, trained.second_power)
+    coherency = trained.coherency()[:, None]
+    unexplained = np.maximum(1 - abs(coherency) ** 2, FLOOR)
+    error_real = y_real - coherency.real * x_real + coherency.imag * x_imag
+    error_imag = y_imag - coherency.real * x_imag - coherency.imag * x_real
+
+    # Each density is a power of 1 plus the squared Mahalanobis distance.
+    x_alone = 1 + x_real**2 + x_imag**2
+    y_alone = 1 + y_real**2 + y_imag**2
+    together = x_alone + (error_real**2 + error_imag**2) / unexplained
+    surprise = np.log(together / x_alone / y_alone)
+    sharpness = np.log((1 - 1 / freedom) / unexplained)
+    return np.tensordot(plan.weights, sharpness - (freedom + 1) * surprise, axes=1)

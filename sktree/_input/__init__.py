@@ -1,1 +1,0 @@
-"""From whatever the user passed to a surveyed recording."""

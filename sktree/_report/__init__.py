@@ -1,1 +1,0 @@
-"""What a spectral tree says about its edges."""

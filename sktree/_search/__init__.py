@@ -1,0 +1,1 @@
+"""Weigh pairs of channels, and choose the plan that weighs them best."""

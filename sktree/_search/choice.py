@@ -1,0 +1,242 @@
+"""Choose the segment length and the window from the data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._conditioning.conditioner import hold
+from .._data.recording import Recording
+from .._graph.edges import components
+from .._graph.spanning import prim
+from .._spectra.fourier import Coefficients
+from .._spectra.kernels.integrals import RawRates, tile_rates
+from .._spectra.plan import Plan
+from .._spectra.segments import coefficients_at_once
+from .._utils.arrays import BLOCK, CHUNK, Floats, Ints, to_host
+from .._utils.indexing import slices, spread
+from .._utils.workers import Reading, Workers
+from .lengths import has_enough_segments
+from .weight import EdgeWeight
+
+# The choice is made on an excerpt, so that its cost doesn't grow with the data.
+_EXCERPT_ROWS, _EXCERPT_STRETCHES = 2**14, 4
+_EXCERPT_SEGMENTS = 8  # of the shortest plan, at least
+_MOST_CHANNELS = 32
+_N_PROBES = 12  # with their partners, they stay within that
+_PROBE_STEPS_DOWN = 3  # from the longest plan: it shows slow edges, with 8 times the segments
+_LEAST_PROBED_PANEL = 64  # channels, since each panel transforms the probes anew
+
+_CLEAR = 6  # standard deviations of noise that make an edge clear
+_SURE = 2  # standard deviations below its rate, which a clear edge surely has
+_MOST_LENGTHENING = 4  # beyond it, the gain in resolution is not worth the time and memory
+
+_LEAST_TAPERED_LENGTH = 8  # a shorter Hann window leaks about as much as a boxcar
+_SHORTEST_TAPER_TRIED = 16
+_TAPER_GAIN = 0.2  # nats that Hann must add to some edge,
+_TAPER_NOISE = 3  # beyond this many standard deviations of noise
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The plans to choose among.
+
+    Attributes
+    ----------
+    plan : Plan
+        Everything that is settled.
+    lengths : list of int
+        The segment lengths, shortest first.
+    taper_overlap : float or None
+        The overlap to use if a Hann window proves better, or None to keep the window.
+    """
+
+    plan: Plan
+    lengths: list[int]
+    taper_overlap: float | None = None
+
+    @property
+    def count(self) -> int:
+        """How many plans there are."""
+        n_windows = 1 if self.taper_overlap is None else 2
+        return len(self.lengths) * n_windows
+
+
+class _Trial(NamedTuple):
+    """What one plan finds among a few channels.
+
+    `rates`, `bias` and `noise` have shape (n_channels, n_channels), and `tree` (n_edges, 2).
+    """
+
+    plan: Plan
+    rates: Floats
+    bias: Floats
+    noise: Floats
+    tree: Ints
+
+    def merit(self) -> float:
+        """Trade the tree's rates against their noise, for which half the bias stands."""
+        if len(self.tree) == 0:
+            return -np.inf
+        first, second = self.tree.T
+        return (self.rates - self.bias / 2)[first, second].sum() / self.plan.weights.sum()
+
+
+def choose_plan(recording: Recording, choices: Choices, workers: Workers) -> Plan:
+    """Pick a plan, from an excerpt of a few channels and their strongest partners."""
+    if choices.count == 1 or recording.n_channels < 2:
+        return replace(choices.plan, length=choices.lengths[0])
+    excerpt, plans = _excerpt(recording, choices, _EXCERPT_ROWS)
+    if excerpt.n_channels > _MOST_CHANNELS:
+        excerpt = _probes_and_partners(excerpt, plans, workers)
+    excerpt = hold(excerpt, workers)
+
+    best = _search(excerpt, plans, workers)
+    if choices.taper_overlap is not None and best.plan.length >= _LEAST_TAPERED_LENGTH:
+        best = _with_taper_if_needed(excerpt, best, plans, choices.taper_overlap, workers)
+
+    # Noise grows with M / N and the loss of resolution falls with 1 / M, so M follows √N.
+    lengthening = min(np.sqrt(2 * recording.n_rows / excerpt.n_rows), _MOST_LENGTHENING)
+    goal = best.plan.length * lengthening
+    return replace(best.plan, length=max(size for size in choices.lengths if size <= goal))
+
+
+def reconsider_plan(
+    recording: Recording, choices: Choices, plan: Plan, clear: Ints, workers: Workers
+) -> Plan:
+    """Look for slow edges that `choose_plan` could not see, where the `clear` edges leave a break.
+
+    `clear` has shape (n_edges, 2).
+    """
+    n_channels = recording.n_channels
+    longer = [size for size in choices.lengths if size > plan.length]
+    saw_everything = n_channels <= _MOST_CHANNELS and recording.n_rows <= _EXCERPT_ROWS
+    if saw_everything or not longer or len(clear) == n_channels - 1:
+        return plan
+
+    group = components(clear, n_channels)
+    group_size = np.bincount(group)
+    cut_off = np.flatnonzero(group != group_size.argmax())
+    cut_off = cut_off[np.lexsort((group[cut_off], group_size[group[cut_off]]))]
+    probes = cut_off[spread(len(cut_off), _MOST_CHANNELS // 2)]
+
+    n_rows = max(_EXCERPT_ROWS, CHUNK // max(n_channels, _MOST_CHANNELS))
+    excerpt, plans = _excerpt(recording, Choices(plan, [plan.length, *longer]), n_rows)
+    slow = plans[-1] if plan.overlap else plans[-2:][0]  # a taper halves a segment's reach
+    rates = _probe(excerpt, probes, group, slow, workers)
+    linked = rates.max(axis=1) > _CLEAR * slow.noise(slow.n_segments(excerpt.runs))
+    if not linked.any():
+        return plan
+    partners = rates.argmax(axis=1)
+    excerpt = excerpt.select(np.union1d(probes[linked], partners[linked]))
+    return _search(hold(excerpt, workers), plans, workers).plan
+
+
+def _excerpt(recording: Recording, choices: Choices, n_rows: int) -> tuple[Recording, list[Plan]]:
+    """Return an excerpt, and the plans that it is long enough for."""
+    n_rows = max(n_rows, _EXCERPT_SEGMENTS * choices.lengths[0])
+    excerpt = recording.excerpt(n_rows, _EXCERPT_STRETCHES)
+    shortest, *others = (replace(choices.plan, length=size) for size in choices.lengths)
+    return excerpt, [
+        shortest,
+        *(plan for plan in others if has_enough_segments(excerpt.runs, plan)),
+    ]
+
+
+def _probes_and_partners(excerpt: Recording, plans: list[Plan], workers: Workers) -> Recording:
+    """Select a few channels. A random few would hold no edge, so each brings its best partner."""
+    probes = spread(excerpt.n_channels, _N_PROBES)
+    plan = plans[max(len(plans) - 1 - _PROBE_STEPS_DOWN, len(plans) // 2)]
+    rates = _probe(excerpt, probes, np.arange(excerpt.n_channels), plan, workers)
+    return excerpt.select(np.union1d(probes, rates.argmax(axis=1)))
+
+
+def _probe(excerpt: Recording, probes: Ints, group: Ints, plan: Plan, workers: Workers) -> Floats:
+    """Return the probes' weights with all channels, or -inf within a probe's own `group`."""
+    panels = slices(excerpt.n_channels, max(_LEAST_PROBED_PANEL, 2 * BLOCK // excerpt.n_rows))
+    views = [excerpt.select(np.r_[probes, panel]) for panel in panels]
+    jobs = [Reading(_probe_panel, view, len(probes), plan) for view in views]
+    rates = np.concatenate(list(workers.run(jobs, "Probes")), axis=1)
+    return np.where(group[probes, None] == group, -np.inf, rates)
+
+
+def _probe_panel(view: Recording, n_probes: int, plan: Plan) -> Floats:
+    """Return the weights of the first channels with the rest."""
+    coefficients = _normalized(view, plan)
+    probes = coefficients.select(slice(n_probes))
+    others = coefficients.select(slice(n_probes, None))
+    return _weigh(tile_rates(probes, others, plan), view, plan)
+
+
+def _normalized(excerpt: Recording, plan: Plan) -> Coefficients:
+    coefficients = coefficients_at_once(excerpt, plan)
+    coefficients.normalize()
+    return coefficients
+
+
+def _weigh(raw: RawRates, excerpt: Recording, plan: Plan) -> Floats:
+    """Weigh a tile. Plans compare only without their bias, and fills are alike for all of them."""
+    no_fills = np.ones(excerpt.n_channels)
+    weight = EdgeWeight(plan, plan.n_segments(excerpt.runs), no_fills, debias=True)
+    first, second = np.indices(raw.rates.shape, sparse=True)
+    return to_host(weight(raw, first, second))
+
+
+def _search(excerpt: Recording, plans: list[Plan], workers: Workers) -> _Trial:
+    """Try every other plan, and then the neighbours of the best until it stays the best."""
+    trials: dict[int, _Trial] = {}
+    wanted = sorted({*range(0, len(plans), 2), len(plans) - 1})
+    while wanted:
+        results = _try_all(excerpt, [plans[number] for number in wanted], workers)
+        trials.update(zip(wanted, results, strict=True))
+        tried = sorted(trials)
+        best = tried[_pick([trials[number] for number in tried])]
+        neighbours = {best - 1, best + 1} & set(range(len(plans)))
+        wanted = sorted(neighbours - trials.keys())
+    return trials[best]
+
+
+def _try_all(excerpt: Recording, plans: list[Plan], workers: Workers) -> list[_Trial]:
+    jobs = [Reading(_try_plan, excerpt, plan) for plan in reversed(plans)]  # the dearest first
+    return list(workers.run(jobs, "Segment length"))[::-1]
+
+
+def _try_plan(excerpt: Recording, plan: Plan) -> _Trial:
+    coefficients = _normalized(excerpt, plan)
+    raw = tile_rates(coefficients, coefficients, plan)
+    rates, count = _weigh(raw, excerpt, plan), to_host(raw.count)
+    rates = np.minimum(rates, rates.T)  # equal but for rounding
+    bias = np.broadcast_to(plan.bias(count), rates.shape)
+    noise = np.broadcast_to(plan.noise(count), rates.shape)
+    return _Trial(plan, np.maximum(rates, -bias), bias, noise, prim(rates).pairs)
+
+
+def _pick(trials: list[_Trial]) -> int:
+    """Start from the best of the trials, and lengthen until no clear edge has lost half its rate.
+
+    So one slow edge is not sacrificed to many fast ones.
+    """
+    start = int(np.argmax([trial.merit() for trial in trials]))
+    longer = trials[start:]
+    first, second = np.concatenate([trial.tree for trial in longer]).T
+    rates = np.array([trial.rates[first, second] for trial in longer])  # (n_trials, n_pairs)
+    noise = np.array([trial.noise[first, second] for trial in longer])
+    sure_rate = np.where(rates > _CLEAR * noise, rates - _SURE * noise, -np.inf).max(axis=0)
+    n_halved = np.sum(rates < sure_rate / 2, axis=1)
+    return start + int(n_halved.argmin())
+
+
+def _with_taper_if_needed(
+    excerpt: Recording, plain: _Trial, plans: list[Plan], overlap: float, workers: Workers
+) -> _Trial:
+    """Search again with a Hann window, if the boxcar's leakage caps some edge's coherence."""
+    (tapered,) = _try_all(excerpt, [replace(plain.plan, window="hann", overlap=overlap)], workers)
+    first, second = tapered.tree.T
+    gain = (tapered.rates - plain.rates - _TAPER_NOISE * plain.noise)[first, second]
+    if gain.max(initial=0) <= _TAPER_GAIN:
+        return plain
+    shortest = min(_SHORTEST_TAPER_TRIED, plain.plan.length)
+    plans = [replace(tapered.plan, length=plan.length) for plan in plans if plan.length >= shortest]
+    return _search(excerpt, plans, workers)

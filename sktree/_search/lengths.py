@@ -1,0 +1,90 @@
+"""From the user's segment parameters to the rows that are used and the lengths that are open."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from dataclasses import replace
+
+from .._data.runs import Runs
+from .._spectra.plan import Plan
+from .._utils.validation import warn
+
+LEAST_SEGMENTS = 3  # independent ones, for an automatic length: with 2, a rate is all noise
+_LONGEST_POWER = 16  # of 2. Longer segments don't fit in cache, even for a few channels
+_BINS_PER_BAND = 4  # with fewer, much of a band's rate comes from beyond its ends
+
+
+def first_segments(runs: Runs, length: int | None, count: int) -> tuple[Runs, int]:
+    """Return the rows of the first `count` segments, and their length if that was left open."""
+    if length is None:
+        sizes = range(1, runs.n_rows + 1)
+        length = bisect_left(sizes, True, key=lambda size: runs.total(size, size) < count)
+        if length == 0:
+            raise ValueError(f"n_segments={count} is more than the {runs.n_rows} rows of X.")
+    available = runs.total(length, length)
+    if available < count:
+        raise ValueError(
+            f"n_segments={count} and segment_length={length} need {count * length} rows, but the "
+            f"{runs.n_rows} rows of X hold {available} such segments. Lower either."
+        )
+    if count * length < runs.n_rows / 2:
+        warn(
+            f"n_segments={count} and segment_length={length} use only {count * length} of the "
+            f"{runs.n_rows} rows. Leave one of them out to use all."
+        )
+    return runs.cover(slice(0, count), length, length), length
+
+
+def open_lengths(runs: Runs, plan: Plan, length: int | None) -> list[int]:
+    """Return the segment lengths to choose among, or refuse if not even one works."""
+    lengths = _automatic_lengths(runs, plan) if length is None else [length]
+    shortest = replace(plan, length=lengths[0])
+    _check_count(runs, shortest)
+    if plan.lagged and shortest.length == 1:
+        raise ValueError('coupling="lagged" needs a segment_length of at least 2, not 1.')
+    if plan.bands is not None and len(shortest.bins) == 0:
+        needed = int(1 / max(high - low for low, high in plan.bands)) + 1
+        raise ValueError(
+            f"band holds none of the frequencies of segment_length={shortest.length}. Widen the "
+            f"band, or use segments of at least {needed} rows, which needs {2 * needed} rows or "
+            "more."
+        )
+    return lengths
+
+
+def has_enough_segments(runs: Runs, plan: Plan) -> bool:
+    """Tell whether a plan may be chosen automatically."""
+    return plan.independent(plan.n_segments(runs)) >= LEAST_SEGMENTS
+
+
+def _automatic_lengths(runs: Runs, plan: Plan) -> list[int]:
+    """List the powers of two that leave enough segments and resolve the bands."""
+    highest_power = min(runs.longest.bit_length() - 1, _LONGEST_POWER)
+    lengths = [2**power for power in range(1, highest_power + 1)]
+    lengths = [size for size in lengths if has_enough_segments(runs, replace(plan, length=size))]
+    if plan.bands is None:
+        return lengths or [2 if plan.lagged else 1]
+    narrowest = min(high - low for low, high in plan.bands)
+    resolving = [size for size in lengths if size * narrowest >= _BINS_PER_BAND]
+    return resolving or lengths[-1:] or [2]
+
+
+def _check_count(runs: Runs, plan: Plan) -> None:
+    """Refuse segments of which there are too few."""
+
+    def fails(length: int) -> bool:
+        other = replace(plan, length=length)
+        return length > runs.longest or not other.enough(other.n_segments(runs))
+
+    if not fails(plan.length):
+        return
+    rows, needed = f"{runs.n_rows} rows", "2 independent segments"
+    if len(runs.length) > 1:
+        rows += f" in {len(runs.length)} unbroken stretches"
+    if plan.n_confounders:
+        needed += f", and one more for each of {plan.n_confounders} confounders"
+    largest = bisect_left(range(1, runs.longest + 1), True, key=fails)
+    remedy = f"The largest segment_length that works is {largest}" if largest else "Record more"
+    raise ValueError(
+        f"segment_length={plan.length} is too long for {rows}: coherence needs {needed}. {remedy}."
+    )

@@ -1,0 +1,197 @@
+"""Equations 10 and 11: raw rates from cross-spectra, a few frequencies at a time and in cache."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._utils.arrays import CACHED, Array, batch, namespace
+from ..._utils.indexing import ceil_div
+from ..cross_spectra import CrossSpectra
+from ..fourier import TINY_POWER, Coefficients
+from ..plan import NYQUIST, Plan
+from ..rates import FLOOR
+from .products import (
+    HermitianSpectra,
+    block_spectra,
+    complex_product,
+    packed_product,
+    packed_squared_magnitude,
+)
+
+
+class _Precision(NamedTuple):
+    """The limits of a floating-point type."""
+
+    floor: float  # the least 1 - coherence that is not rounding
+    tiny_power: float
+    n_factors: int  # of at least `floor`, whose product can't underflow
+
+
+_DOUBLE = _Precision(FLOOR, TINY_POWER, 16)
+_SINGLE = _Precision(1e-7, 1e-18, 4)
+_LEAST_SINGLE_PRODUCT = 1e-4  # below it, float32 leaves fewer than three digits of 1 - coherence
+
+# With few segments, one frequency is so brief that threads would queue for the interpreter. So a
+# group has this many segments over all its frequencies, as far as the cache allows.
+_SEGMENTS_PER_GROUP, _MOST_FORCED_FREQUENCIES = 64, 8
+
+
+class RawRates(NamedTuple):
+    """Rates of equation 11 in nats per sample, and the `count` of segments behind each."""
+
+    rates: Array
+    count: Any
+
+
+class _Integral(NamedTuple):
+    """Rates, and whether the precision of the sums was enough for them."""
+
+    rates: Array
+    precise: bool
+
+
+def raw_rates(
+    spectra: CrossSpectra | HermitianSpectra, plan: Plan, frequencies: slice = slice(None)
+) -> Array:
+    """Return the rates of all pairs, or the part that some of the `frequencies` add."""
+    spectra = spectra.at(frequencies)
+    cross = spectra.real if isinstance(spectra, CrossSpectra) else spectra.packed
+    groups = _frequency_groups(cross, n_pairs=prod(cross.shape[1:]))
+    factors = (_unexplained(spectra.at(group), plan) for group in groups)
+    return _integrate(factors, plan, frequencies).rates
+
+
+def tile_rates(first: Coefficients, second: Coefficients, plan: Plan) -> RawRates:
+    """Return the rates between two sets of normalized coefficients, which may be the same one.
+
+    Only a few frequencies' sums exist at a time, so the tile stays in cache.
+    """
+    on_diagonal = second is first
+    complete = first.present is None and second.present is None
+    least = min(ceil_div(_SEGMENTS_PER_GROUP, first.n_segments), _MOST_FORCED_FREQUENCIES)
+    groups = _frequency_groups(first.parts, first.n_channels * second.n_channels, least)
+
+    def unexplained(group: slice) -> Array:
+        rows, columns = first.at(group), second.at(group)
+        if not complete:
+            spectra = HermitianSpectra.of(rows) if on_diagonal else block_spectra(rows, columns)
+            return _unexplained(spectra, plan)
+        if plan.lagged:
+            return _unexplained(_with_unit_powers(rows, columns, on_diagonal=on_diagonal), plan)
+        # The usual case, in the fewest passes.
+        if on_diagonal:
+            return _one_minus(packed_squared_magnitude(packed_product(rows)))
+        return _one_minus(_squared_product(rows, columns))
+
+    rates, precise = _integrate(map(unexplained, groups), plan, on_diagonal=on_diagonal)
+    if not precise:
+        first = _in_double_precision(first)
+        return tile_rates(first, first if on_diagonal else _in_double_precision(second), plan)
+    count = first.n_segments if complete else first.mask().mT @ second.mask()
+    return RawRates(rates, count)
+
+
+def _in_double_precision(coefficients: Coefficients) -> Coefficients:
+    coefficients = coefficients.astype(namespace(coefficients.parts).float64)
+    coefficients.normalize()
+    return coefficients
+
+
+def _precision(array: Array) -> _Precision:
+    return _SINGLE if array.dtype == namespace(array).float32 else _DOUBLE
+
+
+def _frequency_groups(array: Array, n_pairs: int, least: int = 1) -> list[slice]:
+    """Group the first axis so that each group's sums fit in cache. Only the last is shorter."""
+    n_frequencies = array.shape[0]
+    size = max(least, batch(array, CACHED) // max(n_pairs, 1))
+    starts = range(0, n_frequencies, size)
+    return [slice(start, min(start + size, n_frequencies)) for start in starts]
+
+
+def _with_unit_powers(
+    first: Coefficients, second: Coefficients, *, on_diagonal: bool
+) -> CrossSpectra | HermitianSpectra:
+    if on_diagonal:
+        return HermitianSpectra(packed_product(first), 1.0, 1.0, first.n_segments)
+    return CrossSpectra(*complex_product(first, second), 1.0, 1.0, first.n_segments)
+
+
+def _squared_product(first: Coefficients, second: Coefficients) -> Array:
+    real, imag = complex_product(first, second)
+    real *= real
+    imag *= imag
+    imag += real
+    return imag
+
+
+def _unexplained(spectra: CrossSpectra | HermitianSpectra, plan: Plan) -> Array:
+    """Return 1 - coherence. For lagged coupling, that of what a real gain leaves unexplained."""
+
+    def one_minus_share(square: Array) -> Array:
+        tiny = _precision(square).tiny_power
+        square *= 1 / (spectra.first_power + tiny)
+        square *= 1 / (spectra.second_power + tiny)
+        return _one_minus(square)
+
+    unexplained = one_minus_share(spectra.squared_magnitude())
+    return unexplained / one_minus_share(spectra.squared_real()) if plan.lagged else unexplained
+
+
+def _one_minus(coherence: Array) -> Array:
+    """Return 1 - coherence, but at least the floor. The argument is overwritten."""
+    xp, floor = namespace(coherence), _precision(coherence).floor
+    if xp is np:  # which can write in place
+        return np.subtract(1, coherence, out=coherence).clip(floor, 1, out=coherence)
+    return xp.clip(1 - coherence, floor, 1.0)
+
+
+def _integrate(
+    factors: Iterable[Array],
+    plan: Plan,
+    frequencies: slice = slice(None),
+    *,
+    on_diagonal: bool = False,
+) -> _Integral:
+    """Sum the logarithms of `factors`: 1 - coherence for one group of frequencies after another.
+
+    Logarithms are dear, so one serves as many factors as can't underflow.
+    """
+    ends_at_nyquist = plan.frequencies[frequencies][-1] == NYQUIST
+    n_left = len(plan.bins[frequencies])
+    total, precise = 0, True
+    product, depth = None, 0
+    for factor in factors:
+        xp, precision = namespace(factor), _precision(factor)
+        n_left -= factor.shape[0]
+        if n_left == 0 and ends_at_nyquist:
+            factor[-1, ...] = xp.sqrt(factor[-1, ...])
+        if product is None:
+            product = factor
+        else:
+            product[: factor.shape[0], ...] *= factor
+        depth += 1
+        if depth < precision.n_factors and n_left > 0:
+            continue
+
+        product = _fold(product, precision.n_factors // depth)
+        if precision is _SINGLE:
+            if on_diagonal:  # a channel's coherence with itself calls for no precision
+                product += xp.eye(product.shape[1], dtype=xp.float32, device=product.device)
+            precise = precise and bool(xp.min(product) >= _LEAST_SINGLE_PRODUCT)
+        logs = xp.log(product)
+        total = total + (logs[0, ...] if logs.shape[0] == 1 else xp.sum(logs, axis=0))
+        product, depth = None, 0
+    return _Integral(xp.astype(total, xp.float64, copy=False) / -plan.length, precise)
+
+
+def _fold(product: Array, most: int) -> Array:
+    """Multiply the halves of the first axis together, until `most` entries have become one."""
+    while most >= 2 and product.shape[0] % 2 == 0:
+        half, most = product.shape[0] // 2, most // 2
+        product = product[:half, ...] * product[half:, ...]
+    return product

@@ -1,0 +1,214 @@
+"""Equation 9: cross-spectra from coefficients, in as few real matrix products as can be."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._utils.arrays import BLOCK, Array, Floats, Ints, batch, namespace, take, to_host
+from ..._utils.indexing import slices
+from ..cross_spectra import CrossSpectra
+from ..fourier import Coefficients
+
+
+@dataclass
+class HermitianSpectra:
+    """The `CrossSpectra` of a block of channels with itself, in half the room.
+
+    Attributes
+    ----------
+    packed : array of shape (n_frequencies, n_channels, n_channels)
+        The real part plus the imaginary. One is symmetric and the other antisymmetric, so
+        neither is lost.
+    first_power, second_power, count
+        As in `CrossSpectra`.
+    """
+
+    packed: Array
+    first_power: Array
+    second_power: Array
+    count: Any
+
+    @classmethod
+    def of(cls, coefficients: Coefficients) -> HermitianSpectra:
+        """Sum every channel against every other."""
+        packed = packed_product(coefficients)
+        if coefficients.present is not None:
+            power = _shared_power(coefficients, coefficients)
+            return cls(packed, power, power.mT, _shared_count(coefficients, coefficients))
+        xp = namespace(packed)
+        power = xp.asarray(xp.linalg.diagonal(packed), copy=True)
+        return cls(packed, power[:, :, None], power[:, None, :], coefficients.n_segments)
+
+    def __add__(self, other: HermitianSpectra) -> HermitianSpectra:
+        total = HermitianSpectra(self.packed + other.packed, 0, 0, 0)
+        total._add_powers(self.first_power, self.second_power, self.count)
+        total._add_powers(other.first_power, other.second_power, other.count)
+        return total
+
+    def __iadd__(self, other: HermitianSpectra) -> HermitianSpectra:
+        self.packed += other.packed
+        self._add_powers(other.first_power, other.second_power, other.count)
+        return self
+
+    def include(self, coefficients: Coefficients) -> None:
+        """Add more segments, without a second array of this size unless they have gaps."""
+        if coefficients.present is not None:
+            self += HermitianSpectra.of(coefficients)
+            return
+        xp = namespace(self.packed)
+        power = xp.empty_like(coefficients.parts[:, 0, 0, :])
+        for frequencies, product in _packed_products(coefficients):
+            self.packed[frequencies, ...] += product
+            power[frequencies, :] = xp.linalg.diagonal(product)
+        self._add_powers(power[:, :, None], power[:, None, :], coefficients.n_segments)
+
+    def at(self, frequencies: slice) -> HermitianSpectra:
+        """Return a view of some frequencies."""
+        spectra = (self.packed, self.first_power, self.second_power)
+        packed, first_power, second_power = (part[frequencies, ...] for part in spectra)
+        return HermitianSpectra(packed, first_power, second_power, self.count)
+
+    def of_pairs(self, pairs: Ints) -> CrossSpectra:
+        """Pick out a list of pairs, shape (n_pairs, 2)."""
+        first, second = pairs.T
+        packed = to_host(self.packed)
+        forward, backward = packed[:, first, second], packed[:, second, first]
+        return CrossSpectra(
+            (forward + backward) / 2,
+            (forward - backward) / 2,
+            np.broadcast_to(to_host(self.first_power), packed.shape)[:, first, second],
+            np.broadcast_to(to_host(self.second_power), packed.shape)[:, first, second],
+            np.broadcast_to(to_host(self.count), packed.shape[1:])[first, second],
+        )
+
+    def squared_magnitude(self) -> Array:
+        """Return the numerator of equation 10, in an array of its own."""
+        return packed_squared_magnitude(self.packed)
+
+    def squared_real(self) -> Array:
+        """Return the part of that numerator which a real gain explains."""
+        return (self.squared_magnitude() + self.packed * self.packed.mT) / 2
+
+    def _add_powers(self, first_power: Array, second_power: Array, count: Any) -> None:
+        # Not in place: with gaps, each pair has its own.
+        self.first_power = self.first_power + first_power
+        self.second_power = self.second_power + second_power
+        self.count = self.count + count
+
+
+def packed_product(coefficients: Coefficients) -> Array:
+    """Return `HermitianSpectra.packed`."""
+    parts, n_channels = coefficients.parts, coefficients.n_channels
+    shape = (parts.shape[0], n_channels, n_channels)
+    packed = namespace(parts).empty(shape, dtype=parts.dtype, device=parts.device)
+    for frequencies, product in _packed_products(coefficients):
+        packed[frequencies, ...] = product
+    return packed
+
+
+def packed_squared_magnitude(packed: Array) -> Array:
+    """Return real² + imag², which is the mean of (real + imag)² and (real - imag)²."""
+    square = packed * packed
+    square = square + square.mT
+    square *= 0.5
+    return square
+
+
+def _packed_products(coefficients: Coefficients) -> Iterator[tuple[slice, Array]]:
+    """Yield real + imag for a few frequencies at a time. It takes one real product, not four.
+
+    For coefficients a + ib it is aᵀ(a + b) + bᵀ(b - a).
+    """
+    xp = namespace(coefficients.parts)
+    n_frequencies, _, n_segments, n_channels = coefficients.parts.shape
+    size = max(2 * n_segments, n_channels) * n_channels
+    for frequencies in slices(n_frequencies, batch(coefficients.parts, BLOCK) // size):
+        parts = coefficients.parts[frequencies, ...]
+        stacked = xp.reshape(parts, (-1, 2 * n_segments, n_channels))
+        a, b = stacked[:, :n_segments, :], stacked[:, n_segments:, :]
+        if xp is np:  # which can write in place
+            turned = np.empty(stacked.shape, stacked.dtype)
+            np.add(a, b, out=turned[:, :n_segments])
+            np.subtract(b, a, out=turned[:, n_segments:])
+        else:
+            turned = xp.concat([a + b, b - a], axis=1)
+        yield frequencies, stacked.mT @ turned
+
+
+def complex_product(first: Coefficients, second: Coefficients) -> tuple[Array, Array]:
+    """Return the real and imaginary parts of (a + ib)ᴴ(c + id), from three real products."""
+    a, b, c, d = first.real, first.imag, second.real, second.imag
+    real, imag, bc = (a + b).mT @ (c + d), a.mT @ d, b.mT @ c
+    real -= imag
+    real -= bc
+    imag -= bc
+    return real, imag
+
+
+def block_spectra(first: Coefficients, second: Coefficients) -> CrossSpectra:
+    """Sum every channel of `first` against every one of `second`."""
+    real, imag = complex_product(first, second)
+    if first.present is None and second.present is None:
+        first_power, second_power = first.powers()[:, :, None], second.powers()[:, None, :]
+        return CrossSpectra(real, imag, first_power, second_power, first.n_segments)
+    first_power, second_power = _shared_power(first, second), _shared_power(second, first).mT
+    return CrossSpectra(real, imag, first_power, second_power, _shared_count(first, second))
+
+
+def _shared_power(first: Coefficients, second: Coefficients) -> Array:
+    """Sum the power of each channel of `first` over the segments of each of `second`."""
+    return (first.real * first.real + first.imag * first.imag).mT @ second.mask()
+
+
+def _shared_count(first: Coefficients, second: Coefficients) -> Array:
+    return first.mask().mT @ second.mask()
+
+
+def listed_spectra(
+    coefficients: Coefficients, pairs: Ints, *, normalized: bool = False
+) -> CrossSpectra:
+    """Sum a list of pairs, shape (n_pairs, 2), in float64.
+
+    `normalized` promises that each channel's power over all its segments is 1.
+    """
+    xp, present = namespace(coefficients.parts), coefficients.present
+    n_frequencies, _, n_segments, n_channels = coefficients.parts.shape
+    count = np.full(len(pairs), n_segments)
+    if present is not None:
+        shared = take(present, pairs[:, 0], axis=1) * take(present, pairs[:, 1], axis=1)
+        count = to_host(xp.sum(shared, axis=0))
+        shared = xp.concat([shared, shared]).mT
+    powers_are_one = normalized and present is None and coefficients.parts.dtype == xp.float64
+
+    real, imag, first_power, second_power = np.ones((4, n_frequencies, len(pairs)))
+    size = 2 * n_segments * max(len(pairs), n_channels)
+    for frequencies in slices(n_frequencies, batch(coefficients.parts, BLOCK) // size):
+        rows = _by_channel(coefficients.parts[frequencies, ...])
+        first, second = take(rows, pairs[:, 0], axis=1), take(rows, pairs[:, 1], axis=1)
+        if present is not None:
+            first, second = first * shared, second * shared
+        real[frequencies] = _dot(first, second)
+        imag[frequencies] = _dot(first[..., :n_segments], second[..., n_segments:])
+        imag[frequencies] -= _dot(first[..., n_segments:], second[..., :n_segments])
+        if not powers_are_one:
+            first_power[frequencies] = _dot(first, first)
+            second_power[frequencies] = _dot(second, second)
+    return CrossSpectra(real, imag, first_power, second_power, count)
+
+
+def _by_channel(parts: Array) -> Array:
+    """Put each channel's real and imaginary parts in one row, so that pairs are quick to gather."""
+    xp = namespace(parts)
+    n_frequencies, _, n_segments, n_channels = parts.shape
+    shape = (n_frequencies, n_channels, 2 * n_segments)
+    rows = xp.empty(shape, dtype=xp.float64, device=parts.device)
+    rows[...] = xp.reshape(parts, (n_frequencies, 2 * n_segments, n_channels)).mT
+    return rows
+
+
+def _dot(first: Array, second: Array) -> Floats:
+    return to_host(namespace(first).vecdot(first, second))

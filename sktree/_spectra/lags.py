@@ -1,0 +1,42 @@
+"""Between frequencies and lags: cross-correlations, and the responses of filters."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import fft
+
+from .._utils.arrays import Complexes, Floats, Ints
+from .cross_spectra import CrossSpectra
+from .plan import Plan
+
+
+def lag_axis(plan: Plan, finer: int = 1) -> Floats:
+    """Return the lags within half a segment, `finer` to a sample: from 0 up, then the negative."""
+    return fft.fftfreq(finer * plan.length, 1 / plan.length)
+
+
+def correlations(spectra: Complexes, plan: Plan, finer: int = 1) -> Floats:
+    """Turn shape (n_frequencies, n_pairs) into (n_lags, n_pairs), at the lags of `lag_axis`."""
+    lags = lag_axis(plan, finer)
+    padded = np.zeros((len(lags), spectra.shape[1]), dtype=complex)
+    padded[plan.bins] = spectra
+    half_bin_shift = np.exp(1j * np.pi * lags / plan.length)[:, None]
+    return 2 * finer * (fft.ifft(padded, axis=0) * half_bin_shift).real
+
+
+def strongest_lags(spectra: CrossSpectra, plan: Plan) -> Ints:
+    """Return the whole lag at which each conditioned pair correlates most."""
+    strongest = abs(correlations(spectra.coherency(), plan)).argmax(axis=0)
+    return np.rint(lag_axis(plan)[strongest]).astype(np.intp)
+
+
+def responses(filters: Floats, plan: Plan) -> Complexes:
+    """Evaluate FIR filters of shape (n_filters, n_taps). Returns (n_frequencies, n_filters)."""
+    lags = np.arange(filters.shape[1])
+    return np.exp(-2j * np.pi * np.outer(plan.frequencies, lags)) @ filters.T
+
+
+def unwhitened_coherency(spectra: CrossSpectra, filters: Floats, plan: Plan) -> Complexes:
+    """Return the coherency less the phase of each end's filter, shape (2, n_pairs, n_taps)."""
+    first, second = (np.angle(responses(end, plan)) for end in filters)
+    return spectra.coherency() * np.exp(1j * (first - second))

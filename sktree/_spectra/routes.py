@@ -1,0 +1,239 @@
+"""The spectra of all pairs, a tile at a time, by whichever of two routes suits the data's shape.
+
+With few channels the sums are small, so blocks of time stream through them. With many, the
+coefficients are the smaller, so they are held and each tile is finished at once. What is too
+large to hold streams too, once for each tile.
+"""
+
+from __future__ import annotations
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from itertools import combinations_with_replacement, pairwise
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._data.passes import PairGroup, over_pairs
+from .._utils.arrays import BLOCK, CHUNK, Ints, batch, is_dask, namespace, on_device, to_host
+from .._utils.indexing import ceil_div, slices
+from .._utils.workers import Reading, Workers
+from .cross_spectra import CrossSpectra
+from .fourier import Coefficients
+from .kernels.integrals import RawRates, raw_rates, tile_rates
+from .kernels.products import HermitianSpectra, block_spectra, listed_spectra
+from .plan import Plan
+from .segments import Segments
+
+# Channels on a side of a tile. At 256, one frequency's sums stay in a core's own cache.
+_WIDTH, _DEVICE_WIDTH = 256, 4096
+_LEAST_HELD_WIDTH, _LEAST_STREAMED_WIDTH = 64, 16  # narrower products are slow for their size
+_THIN_WIDTHS = (16, 64, 256, 1024)
+_HELD_BYTES, _HELD_FILE_BYTES = 2**31, 2**28  # who passes a file wants little memory used
+_LEAST_PANEL = 16  # channels transformed at a time
+# Adding to a tile's sums costs a pass over them, which a block's product must outweigh.
+_LEAST_BLOCK_SEGMENTS, _CHANNELS_PER_BLOCK_SEGMENT = 16, 6
+_PAIRS_PER_PASS = 256
+
+
+class Corner(NamedTuple):
+    """Where a tile lies in the upper triangle of the matrix of all pairs."""
+
+    rows: slice
+    columns: slice
+
+
+Finish: TypeAlias = Callable[[Corner, RawRates], Any]
+
+
+class Route(ABC):
+    """The cross-spectra of all pairs of channels. They are never all in memory at once."""
+
+    def __init__(self, segments: Segments, workers: Workers) -> None:
+        self.segments, self.workers = segments, workers
+
+    @abstractmethod
+    def tiles(self, finish: Finish, *, thin_first: bool) -> Iterator[Any]:
+        """Yield `finish` of every tile's rates, row by row.
+
+        With `thin_first`, the first rows reach every channel early, for little work.
+        """
+
+    @abstractmethod
+    def of_pairs(self, pairs: Ints) -> CrossSpectra:
+        """Return the spectra of a list of pairs, shape (n_pairs, 2), once the tiles are done."""
+
+    def _corners(self, width: int, *, thin_first: bool) -> list[Corner]:
+        n_channels = self.segments.n_channels
+        thin = [end for end in _THIN_WIDTHS if thin_first and end < width < n_channels]
+        first = max(thin, default=0)
+        ends = [0, *thin, *(first + panel.stop for panel in slices(n_channels - first, width))]
+        panels = [slice(start, stop) for start, stop in pairwise(ends)]
+        return [Corner(*sides) for sides in combinations_with_replacement(panels, 2)]
+
+
+def cross_spectra(segments: Segments, workers: Workers) -> Route:
+    """Choose how the spectra of all pairs are computed."""
+    recording, count, n_channels = segments.recording, segments.count, segments.n_channels
+    narrow = n_channels <= min(2 * count, _streamed_width(segments.plan), _WIDTH)
+    if narrow or is_dask(recording.values):
+        return _Streamed(segments, workers)
+
+    n_bytes = 2 * len(segments.plan.bins) * count * n_channels
+    n_bytes *= 4 if recording.single_precision else 8
+    limit = _HELD_BYTES if recording.in_memory else _HELD_FILE_BYTES
+    if recording.in_memory and count <= 2 * _WIDTH:
+        # Few segments stream badly, so they may take twice the room of the recording itself.
+        limit = max(limit, 2 * recording.n_rows * n_channels * 8)
+    return _Held(segments, workers) if n_bytes <= limit else _Streamed(segments, workers)
+
+
+def spectra_of_pairs(segments: Segments, pairs: Ints, workers: Workers) -> CrossSpectra:
+    """Return the spectra of a list of pairs, from one pass over their channels."""
+    groups = over_pairs(
+        sum_pairs,
+        segments,
+        pairs,
+        workers,
+        "Edges",
+        chunks=Segments.chunks,
+        group_size=_PAIRS_PER_PASS,
+    )
+    parts = list(groups) or [CrossSpectra.of_no_pairs(len(segments.plan.bins))]
+    return CrossSpectra.combine(partial(np.concatenate, axis=-1), parts)
+
+
+def sum_pairs(chunk: Segments, group: PairGroup) -> CrossSpectra:
+    """Sum a group of pairs over one chunk."""
+    return reduce(operator.add, (listed_spectra(block, group.pairs) for block in chunk.blocks()))
+
+
+class _Streamed(Route):
+    """Add up each tile's sums over blocks of time."""
+
+    _only_tile: HermitianSpectra | None = None
+
+    def tiles(self, finish: Finish, *, thin_first: bool) -> Iterator[Any]:
+        plan = self.segments.plan
+        corners = self._corners(_streamed_width(plan), thin_first=thin_first)
+        groups = [self._jobs(corner) for corner in corners]
+        if len(corners) == 1:
+            (self._only_tile,) = self.workers.totals(groups, "Spectra")
+            yield finish(corners[0], self._rates_side_by_side(self._only_tile))
+            return
+        totals = self.workers.totals(groups, "Spectra", partial(_rates, plan=plan))
+        yield from map(finish, corners, totals)
+
+    def of_pairs(self, pairs: Ints) -> CrossSpectra:
+        if self._only_tile is not None:
+            return self._only_tile.of_pairs(pairs)
+        return spectra_of_pairs(self.segments, pairs, self.workers)
+
+    def _jobs(self, corner: Corner) -> list[Reading]:
+        rows, columns = corner
+        view = self.segments.select(rows if rows == columns else np.r_[rows, columns])
+        # A job's sums should be smaller than what it reads, but two jobs are better than one.
+        chunks = view.chunks(least=min(2 * view.n_channels, ceil_div(view.count, 2)))
+        if rows == columns:
+            return [Reading(_sum_diagonal_tile, chunk) for chunk in chunks]
+        return [Reading(_sum_tile, chunk, rows.stop - rows.start) for chunk in chunks]
+
+    def _rates_side_by_side(self, spectra: HermitianSpectra) -> RawRates:
+        """Share one tile's frequencies out among the workers."""
+        plan, n_pairs = self.segments.plan, self.segments.n_channels**2
+        bands = slices(len(plan.bins), batch(spectra.packed, BLOCK) // n_pairs)
+        jobs = [partial(raw_rates, spectra, plan, band) for band in bands]
+        (rates,) = self.workers.totals([jobs], "Rates")
+        return RawRates(rates, spectra.count)
+
+
+def _streamed_width(plan: Plan) -> int:
+    """Return the width at which a tile's sums are as large as a chunk."""
+    return int(np.clip(np.sqrt(CHUNK / len(plan.bins)), _LEAST_STREAMED_WIDTH, 2 * _WIDTH))
+
+
+def _blocks(chunk: Segments) -> Iterator[Coefficients]:
+    return chunk.blocks(max(_LEAST_BLOCK_SEGMENTS, chunk.n_channels // _CHANNELS_PER_BLOCK_SEGMENT))
+
+
+def _sum_diagonal_tile(chunk: Segments) -> HermitianSpectra:
+    blocks = _blocks(chunk)
+    total = HermitianSpectra.of(next(blocks))
+    for block in blocks:
+        total.include(block)
+    return total
+
+
+def _sum_tile(chunk: Segments, n_rows: int) -> CrossSpectra:
+    """Sum the first `n_rows` channels against the rest."""
+    rows, columns = slice(n_rows), slice(n_rows, None)
+    terms = (block_spectra(block.select(rows), block.select(columns)) for block in _blocks(chunk))
+    return reduce(operator.add, terms)
+
+
+def _rates(spectra: CrossSpectra | HermitianSpectra, plan: Plan) -> RawRates:
+    return RawRates(raw_rates(spectra, plan), spectra.count)
+
+
+class _Held(Route):
+    """Keep all coefficients, normalized, and finish each tile a few frequencies at a time."""
+
+    def __init__(self, segments: Segments, workers: Workers) -> None:
+        super().__init__(segments, workers)
+        recording, plan = segments.recording, segments.plan
+        xp, device = namespace(recording.values), recording.values.device
+        count, n_channels = segments.count, segments.n_channels
+        single = recording.single_precision and n_channels > _WIDTH  # else products are no burden
+        dtype = xp.float32 if single else xp.float64
+        parts = xp.empty((len(plan.bins), 2, count, n_channels), dtype=dtype, device=device)
+        present = xp.ones((count, n_channels), dtype=dtype, device=device)
+        self._powers = np.empty((len(plan.bins), n_channels))
+
+        def fill(panel: slice) -> None:
+            coefficients = segments.select(panel).coefficients()
+            self._powers[:, panel] = to_host(coefficients.normalize())
+            parts[..., panel] = xp.astype(coefficients.parts, dtype, copy=False)
+            if coefficients.present is not None:
+                present[:, panel] = xp.astype(coefficients.present, dtype)
+
+        width = max(_LEAST_PANEL, batch(parts, BLOCK) // (count * plan.length))
+        list(
+            workers.run([partial(fill, panel) for panel in slices(n_channels, width)], "Transform")
+        )
+        self._coefficients = Coefficients(parts, None if xp.all(present == 1) else present)
+
+    def tiles(self, finish: Finish, *, thin_first: bool) -> Iterator[Any]:
+        if on_device(self._coefficients.parts):
+            width = _DEVICE_WIDTH
+        else:  # at least two panels, so that there are tiles for more than one thread
+            width = min(_WIDTH, max(_LEAST_HELD_WIDTH, ceil_div(self.segments.n_channels, 2)))
+        corners = self._corners(width, thin_first=thin_first)
+        return self.workers.run(
+            [partial(self._tile, corner, finish) for corner in corners], "Rates"
+        )
+
+    def of_pairs(self, pairs: Ints) -> CrossSpectra:
+        held = self._coefficients
+        size = 2 * held.n_segments * held.n_channels
+        bands = slices(len(self._powers), batch(held.parts, 2 * BLOCK) // size)
+        jobs = [partial(listed_spectra, held.at(band), pairs, normalized=True) for band in bands]
+        parts = list(self.workers.run(jobs, "Edges"))
+        unit = CrossSpectra.combine(np.concatenate, parts)
+
+        first_power, second_power = self._powers[:, pairs[:, 0]], self._powers[:, pairs[:, 1]]
+        amplitude = np.sqrt(first_power) * np.sqrt(second_power)
+        return CrossSpectra(
+            unit.real * amplitude,
+            unit.imag * amplitude,
+            unit.first_power * first_power,
+            unit.second_power * second_power,
+            parts[0].count,
+        )
+
+    def _tile(self, corner: Corner, finish: Finish) -> Any:
+        rows = self._coefficients.select(corner.rows)
+        on_diagonal = corner.rows == corner.columns
+        columns = rows if on_diagonal else self._coefficients.select(corner.columns)
+        return finish(corner, tile_rates(rows, columns, self.segments.plan))

@@ -1,0 +1,85 @@
+"""What a fit found. Tables and displays read this, and nothing else."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from .._data.nodes import Nodes
+from .._graph.edges import Edges
+from .._spectra.cross_spectra import CrossSpectra
+from .._spectra.plan import Plan
+from .._utils.arrays import Floats, Ints
+from .._utils.deferred import Deferred
+
+
+@dataclass(frozen=True)
+class Network:
+    """Edges between channels.
+
+    Attributes
+    ----------
+    nodes : Nodes
+    edges : Edges
+        Positions among `nodes.channels`, and rates in nats per sample. The strongest is first.
+    fs : float
+        The sampling rate, or 1 if it is not known.
+    """
+
+    nodes: Nodes
+    edges: Edges
+    fs: float
+
+    @property
+    def rates(self) -> Floats:
+        """The edges' rates, of which no true one is negative."""
+        return np.maximum(self.edges.weights, 0)
+
+    def columns(self) -> Ints:
+        """Return the edges as positions among the user's columns, in an array of their own."""
+        return self.nodes.channels[self.edges.pairs]
+
+    def labels(self, channels: Ints) -> pd.Index:
+        """Return the labels of some channels."""
+        return self.nodes.labels[self.nodes.channels[channels]]
+
+
+@dataclass(frozen=True)
+class UndirectedNetwork(Network):
+    """A network found from spectra.
+
+    Attributes
+    ----------
+    rivals : Edges
+        The spanning forest of the pairs outside the tree.
+    plan : Plan
+    spectra : CrossSpectra
+        Of the edges, after conditioning.
+    filters : ndarray of shape (2, n_edges, n_taps)
+        The conditioning of each edge's two channels.
+    p_values : Deferred
+    """
+
+    rivals: Edges
+    plan: Plan
+    spectra: CrossSpectra
+    filters: Floats
+    p_values: Deferred
+
+
+@dataclass(frozen=True)
+class DirectedNetwork(Network):
+    """A network whose edges are (parent, child).
+
+    Attributes
+    ----------
+    lags : ndarray of shape (n_edges,)
+        Where each edge's filter peaks, in samples.
+    confidence : ndarray of shape (n_edges,)
+        The chance that each edge points the right way.
+    """
+
+    lags: Ints
+    confidence: Floats

@@ -1,0 +1,1 @@
+"""Arrays, checks and workers. Nothing here knows about recordings or trees."""

@@ -1,0 +1,80 @@
+"""Arrays of any library: which kind one is, and moving it to and from its device."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .extras import optional
+
+Array: TypeAlias = Any  # NumPy, PyTorch, CuPy or Dask
+Floats: TypeAlias = NDArray[Any]
+Complexes: TypeAlias = NDArray[Any]
+Ints: TypeAlias = NDArray[Any]
+Bools: TypeAlias = NDArray[Any]
+
+# Numbers of float64 values, by which work is cut up.
+CACHED = 2**15  # 256 KiB, which stay in a core's own cache
+BLOCK = 2**18  # 2 MiB, which stay in the shared cache: what is worked on at a time
+CHUNK = 2**22  # 32 MiB: the most that one job reads
+_DEVICE_FACTOR = 64  # a device needs far larger batches to hide the cost of each launch
+
+
+def is_dask(array: Array) -> bool:
+    """Tell whether the array is lazy."""
+    return type(array).__module__.startswith("dask")
+
+
+def on_device(array: Array) -> bool:
+    """Tell whether the array belongs to PyTorch, CuPy or another array API library."""
+    if isinstance(array, np.ndarray):
+        return False
+    if hasattr(array, "__array_namespace__"):
+        return True
+    return any(kind.__module__.startswith(("torch", "cupy")) for kind in type(array).__mro__)
+
+
+def namespace(array: Array) -> Any:
+    """Return the array API functions for this array."""
+    if isinstance(array, np.ndarray):
+        return np
+    return optional("array_api_compat", "gpu").array_namespace(array)
+
+
+def to_host(array: Array) -> Floats:
+    """Return the array, or a number, as a NumPy array."""
+    if isinstance(array, np.ndarray | np.generic | int):
+        return np.asarray(array)
+    return np.from_dlpack(array, device="cpu")
+
+
+def beside(reference: Array, array: Floats) -> Array:
+    """Return a NumPy array in the library, and on the device, of `reference`."""
+    if not on_device(reference):
+        return array
+    return namespace(reference).asarray(np.array(array, order="C"), device=reference.device)
+
+
+def take(array: Array, index: Ints, axis: int) -> Array:
+    """Index along one axis, without a copy where the index is a range."""
+    earlier_axes = [slice(None)] * axis
+    if _is_range(index):
+        return array[(*earlier_axes, slice(int(index[0]), int(index[-1]) + 1), ...)]
+    if on_device(array):
+        return namespace(array).take(array, beside(array, index), axis=axis)
+    if is_dask(array) or not array.flags.c_contiguous:  # np.take would copy it whole first
+        return array[(*earlier_axes, index)]
+    return np.take(array, index, axis=axis)
+
+
+def batch(array: Array, size: int) -> int:
+    """Scale up a number of values that suits a CPU's cache, if the array is on a device."""
+    return _DEVICE_FACTOR * size if on_device(array) else size
+
+
+def _is_range(index: Ints) -> bool:
+    if len(index) == 0 or index[-1] - index[0] != len(index) - 1:
+        return False
+    return bool((np.diff(index) == 1).all())

@@ -1,0 +1,25 @@
+"""A result that can wait until it is wanted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .arrays import Floats
+
+
+class Deferred:
+    """An array that is computed when first asked for, or pickled, and then lets go of its data."""
+
+    def __init__(self, result: Callable[[], Floats] | Floats) -> None:
+        self._result = result
+
+    def __call__(self) -> Floats:
+        """Return the array."""
+        result = self._result
+        if callable(result):
+            self._result = result = result()
+        return result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Deferred, (self(),)

@@ -1,0 +1,66 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sktree import ChowLiuSpectralTree, DirectedLTITree
+from tests.helpers import (
+    noise,
+)
+
+
+@given(st.integers(3, 70), st.integers(2, 40), st.booleans(), st.sampled_from([None, 0.05]))
+@pytest.mark.filterwarnings("ignore:These columns are copies")
+def test_any_small_input_works(n, p, directed, alpha):
+    X = noise(n, p)
+    tree = (DirectedLTITree if directed else ChowLiuSpectralTree)(alpha=alpha).fit(X)
+    assert alpha or len(tree.edges_) == p - 1
+    assert np.isfinite(tree.edge_table().select_dtypes("number")).all(axis=None)
+    assert np.isfinite(tree.score(X[:2]))
+
+
+def test_a_failed_fit_changes_nothing(Tree, frame):
+    tree = Tree().fit(frame)
+    before = dict(vars(tree))
+    with pytest.raises(ValueError, match="infinity"):
+        tree.fit(frame.add_prefix("new_").assign(odd=np.inf))
+    assert vars(tree).keys() == before.keys()
+    assert all(value is before[name] for name, value in vars(tree).items())
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        list("abcdefgh"),
+        range(10, 18),
+        [*"abcd", 1, 2, 3, 4],
+        pd.MultiIndex.from_product([["a", "b"], list("wxyz")]),
+    ],
+)
+def test_columns_must_stay_as_they_were(Tree, frame, labels):
+    frame = frame.set_axis(labels, axis=1)
+    tree = Tree().fit(frame)
+    assert set(tree.to_networkx()) == set(labels)
+    for changed in (frame.iloc[:, ::-1], frame.set_axis([*list(labels)[:-1], 99], axis=1)):
+        with pytest.raises(ValueError, match=r"order|columns"):
+            tree.score(changed)
+
+
+def test_the_graph_has_labels_and_attributes(Tree, frame):
+    tree = Tree(alpha=0.05).fit(frame.assign(lone=noise(6000, seed=7)))
+    graph, table = tree.to_networkx(), tree.edge_table()
+    assert list(graph) == [*frame, "lone"]
+    assert graph.is_directed() == (Tree is not ChowLiuSpectralTree)
+    assert graph.number_of_edges() == len(table) == 7
+    assert graph.edges[table["source"][0], table["target"][0]] == table.iloc[0, 2:].to_dict()
+
+
+def test_a_pickle_holds_no_recording(Tree, frame):
+    tree = Tree().fit(frame)
+    stored = pickle.dumps(tree)
+    assert len(stored) < frame.to_numpy().nbytes / 4
+    assert pickle.loads(stored).edge_table().equals(tree.edge_table())
+    assert pickle.loads(stored).score(frame) == tree.score(frame)

@@ -1,0 +1,40 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import fft, signal
+
+from sktree import ChowLiuSpectralTree
+from tests.helpers import noise
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]])
+@pytest.mark.parametrize("pole", [0, 0.99])
+def test_a_pure_delay(Tree, sign, order, pole):
+    x = signal.lfilter([1], [1, -pole], noise(6005))
+    frame = pd.DataFrame(
+        {0: x[5:], 1: sign * x[:-5]}, pd.timedelta_range(0, periods=6000, freq="10ms")
+    )
+    edge = Tree().fit((frame + 0.01 * noise(6000, 2, seed=1))[order]).edge_table().iloc[0]
+    assert (edge["source"], edge["target"]) == (0, 1)
+    assert edge["delay"] == pytest.approx(0.05, abs=1e-3)
+
+
+@pytest.mark.parametrize("delay", [0.3, 2.5, 17.2])
+def test_a_fractional_delay_and_its_error(delay):
+    errors, claimed = [], []
+    for seed in range(20):
+        x, w = noise(2, 4000, seed=seed)
+        y = fft.irfft(fft.rfft(x) * np.exp(-2j * np.pi * fft.rfftfreq(4000) * delay)) + w
+        edge = ChowLiuSpectralTree().fit(np.c_[x, y]).edge_table().iloc[0]
+        assert edge["source"] == 0
+        errors.append(edge["delay"] - delay)
+        claimed.append(edge["delay_se"])
+    assert 0.4 < np.sqrt(np.mean(np.square(errors))) / np.mean(claimed) < 2
+
+
+def test_a_two_way_link_claims_no_leader():
+    x, w = noise(2, 8000)
+    y = np.roll(x, 4) + np.roll(x, -4) + w
+    edge = ChowLiuSpectralTree().fit(np.c_[x, y]).edge_table().iloc[0]
+    assert edge["delay_se"] >= edge["delay"] > 3

@@ -1,0 +1,30 @@
+import pytest
+
+from sktree import ChowLiuSpectralTree, LTITreeSimulator
+from tests.helpers import pairs, with_filter
+
+
+def test_automatic_length_follows_the_delays():
+    lengths = [
+        ChowLiuSpectralTree()
+        .fit(with_filter(lambda k, d=d: [0] * d + [1], 8).sample(8000))
+        .segment_length_
+        for d in (0, 2, 40)
+    ]
+    assert lengths[0] <= 8 < lengths[1] < lengths[2]
+
+
+@pytest.mark.parametrize(
+    ("n_nodes", "n_samples", "delay"), [(12, 16_384, 400), (120, 16_384, 400), (6, 150_000, 5000)]
+)
+def test_one_slow_edge_is_not_sacrificed(Tree, n_nodes, n_samples, delay):
+    network = with_filter(lambda k: [0] * (delay if k == n_nodes - 3 else 1) + [0.7], n_nodes)
+    assert pairs(Tree().fit(network.sample(n_samples)).edges_) == pairs(network.edges)
+
+
+@pytest.mark.parametrize("n_nodes", [15, 36])
+def test_clean_data_get_a_taper(n_nodes):
+    network = LTITreeSimulator(n_nodes, filters="lowpass", snr=1e4, random_state=0)
+    tree = ChowLiuSpectralTree().fit(network.sample(4096))
+    assert tree.window_ == "hann"
+    assert pairs(tree.edges_) == pairs(network.edges)
