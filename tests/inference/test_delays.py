@@ -4,6 +4,8 @@ import pytest
 from scipy import fft, signal
 
 from sktree import ChowLiuSpectralTree
+from sktree._inference.delays import delays
+from sktree._spectra.plan import Plan
 from tests.helpers import noise
 
 
@@ -38,3 +40,12 @@ def test_a_two_way_link_claims_no_leader():
     y = np.roll(x, 4) + np.roll(x, -4) + w
     edge = ChowLiuSpectralTree().fit(np.c_[x, y]).edge_table().iloc[0]
     assert edge["delay_se"] >= edge["delay"] > 3
+
+
+def test_the_error_of_a_pure_delay_is_the_cramer_rao_bound():
+    plan, coherence, count = Plan(64), 0.5, 100
+    omega = 2 * np.pi * plan.frequencies[:, None]
+    delay, error = delays(np.sqrt(coherence) * np.exp(-2.25j * omega), np.array([count]), plan)
+    information = 2 * count * coherence / (1 - coherence) * np.sum(omega**2)
+    assert delay[0] == pytest.approx(2.25)
+    assert error[0] == pytest.approx(information**-0.5)

@@ -49,3 +49,18 @@ def test_every_held_out_row_counts(X, window):
     changed = X[4000:4100].copy()
     changed[-10:] = noise(10, 8)
     assert tree.score(changed) < tree.score(X[4000:4100])
+
+
+def test_mixing_gains_nothing_as_lagged_coupling():
+    train, test = with_filter(lambda k: [1], 4).sample(8000).reshape(2, 4000, 4)
+    assert abs(ChowLiuSpectralTree(16, coupling="lagged").fit(train).score(test)) < 0.01
+
+
+def test_overlapping_segments_are_not_taken_for_more():
+    # Segments that nearly coincide add no information, so they must not change the prediction.
+    train, test = np.split(with_filter(lambda k: [1], 2).sample(20_512), [512])
+    scores = [
+        ChowLiuSpectralTree(128, window="hann", overlap=overlap).fit(train).score(test)
+        for overlap in (0.75, 0.97)
+    ]
+    assert scores[1] == pytest.approx(scores[0], abs=0.005)

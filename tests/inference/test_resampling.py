@@ -8,9 +8,11 @@ from sklearn.preprocessing import StandardScaler
 
 from sktree import ChowLiuSpectralTree, DirectedLTITree, edge_support
 from sktree._data.readers import read
+from sktree._inference import resampling
 from sktree._inference.resampling import resampled_weights
 from sktree._search.choice import Choices
 from sktree._spectra.plan import Plan
+from sktree._structure.directions import arcs
 from sktree._structure.tree import find_tree
 from sktree._utils.workers import Workers
 from tests.helpers import merging_flows, noise, pairs, with_filter
@@ -79,3 +81,15 @@ def test_directed_support_takes_the_steps_of_the_fit():
     edges = DirectedLTITree().fit(X).edges_
     support = edge_support(DirectedLTITree(), X, n_resamples=10, random_state=0)
     assert ((support + support.T)[*edges.T] == 1).all()
+
+
+def test_directed_resamples_are_connected_by_the_fits_rule(X, monkeypatch):
+    screenings = []
+
+    def connect(candidates, *rest):
+        screenings.append(candidates.pairs.weights)
+        return arcs.connect(candidates, *rest)
+
+    monkeypatch.setattr(resampling, "connect", connect)
+    edge_support(DirectedLTITree(), X, n_resamples=3, random_state=0)
+    assert len(np.unique(screenings, axis=0)) == 3

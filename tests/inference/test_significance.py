@@ -7,8 +7,16 @@ from scipy import signal, stats
 from sktree import ChowLiuSpectralTree, LTITreeSimulator
 from sktree._data.passes import PairGroup
 from sktree._data.readers import read
-from sktree._inference.significance import block_correlations, flipped_energy_p_values
+from sktree._inference.significance import (
+    _hoeffding_bound,
+    block_correlations,
+    flipped_energy_p_values,
+    p_values,
+)
+from sktree._search.choice import Choices
 from sktree._spectra.plan import Plan
+from sktree._structure.tree import find_tree
+from sktree._utils.workers import Workers
 from tests.helpers import (
     disturb,
     noise,
@@ -108,3 +116,26 @@ def test_gaussian_p_values_are_corrected_for_all_pairs():
     alone = stats.gamma(4).sf(8 * edge["mi_rate"] * 249)
     assert 0 < alone < 0.01
     assert edge["p_value"] == pytest.approx(6 * alone)
+
+
+def test_neither_test_alone_makes_an_edge():
+    def fit(gain):
+        X = noise(2000, 2) @ [[1, gain], [0, 1]]
+        options = {"debias": True, "keep_matrix": True}
+        return find_tree(read(X).recording, Choices(Plan(8), [8]), np.ones(2), workers, **options)
+
+    with Workers(1) as workers:
+        weak, strong = fit(0.05), fit(1)
+        for samples, spectra in [(weak, strong), (strong, weak)]:
+            assert p_values(samples.segments, weak.edges.pairs, spectra.spectra, 1, workers) > 1e-4
+        assert p_values(strong.segments, weak.edges.pairs, strong.spectra, 1, workers) < 1e-8
+
+
+def test_the_one_lag_bound_holds_for_actual_flips():
+    X = noise(1280, 2)
+    X[2:, 1] += 0.07 * X[:-2, 0]
+    group = PairGroup(np.array([[0, 1]]), slice(1))
+    (bound,) = _hoeffding_bound(read(X).recording, group, np.array([2]), n_blocks=40)
+    terms = (X[:, 0] * np.r_[X[2:, 1], 0, 0]).reshape(40, -1).sum(axis=1)
+    exact = np.mean(abs(np.sign(noise(50_000, 40)) @ terms) >= abs(terms.sum()))
+    assert exact < bound < 20 * exact

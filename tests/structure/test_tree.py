@@ -4,6 +4,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 from sktree import ChowLiuSpectralTree, LTITreeSimulator
+from sktree._data.readers import read
+from sktree._search.choice import Choices
+from sktree._spectra.plan import Plan
+from sktree._structure.tree import find_tree
+from sktree._utils.workers import Workers
 from tests.helpers import strengths
 
 
@@ -33,3 +38,12 @@ def test_a_copy_is_the_strongest_edge(Tree, frame, dtype):
     assert sorted(tree.edges_[0]) == [2, 8]
     assert np.isfinite(strengths(tree)).all()
     assert np.isfinite(tree.score(frame))
+
+
+def test_every_pair_and_plan_counts_as_a_test(X):
+    choices = Choices(Plan(1), [8, 16, 32], taper_overlap=0.5)
+    with Workers(1) as workers:
+        tree = find_tree(
+            read(X).recording, choices, np.ones(8), workers, debias=True, keep_matrix=True
+        )
+    assert tree.n_tests == 28 * 3 * 2

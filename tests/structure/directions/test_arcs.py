@@ -1,8 +1,15 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from sktree import DirectedLTITree, LTITreeSimulator
-from tests.helpers import FAMILIES, merging_flows, noise, pairs
+from sktree._graph.edges import Edges
+from sktree._spectra.plan import Plan
+from sktree._structure.directions.arcs import connect
+from sktree._structure.directions.candidates import Candidates
+from sktree._structure.directions.evidence import Evidence
+from tests.helpers import FAMILIES, merging_flows, pairs, with_filter
 
 
 @pytest.mark.parametrize("filters", FAMILIES)
@@ -21,9 +28,29 @@ def test_merging_flows_keep_their_neighbours():
     assert (tree.edge_table()["direction_confidence"] > 0.5).tolist() == right
 
 
-def test_a_link_that_no_short_filter_explains_is_kept():
-    # The link from 0 to 1 is spread over 200 lags, and 2 hears 1 clearly and 0 faintly.
-    x, y, z = noise(3, 40_000)
-    y += 3 * np.convolve(x, noise(201, seed=1) / 14, "same")
-    z += y + 0.5 * np.roll(x, 1)
-    assert pairs(DirectedLTITree().fit(np.c_[x, y, z]).edges_) == {(0, 1), (1, 2)}
+def connected(spectral_rates, forward, backward):
+    """The pairs chosen out of (0, 1), (1, 2) and (0, 2), given 1,000 rows and little noise."""
+    triangle = Edges(np.array([(0, 1), (1, 2), (0, 2)]), np.array(spectral_rates))
+    candidates = Candidates(triangle, SimpleNamespace(count=np.full(3, 10**6)), None, None)
+    segments = SimpleNamespace(n_channels=3, recording=SimpleNamespace(n_rows=1000))
+    screen = SimpleNamespace(plan=Plan(8), segments=segments)
+    return pairs(candidates.ends[connect(candidates, np.r_[forward, backward], screen)])
+
+
+def test_a_link_that_only_the_spectra_show_is_kept():
+    evidence = [10.0, 300, 100]
+    assert connected([0, 0.3, 0.1], evidence, evidence) == {(1, 2), (0, 2)}
+    assert connected([0.2, 0.3, 0.1], evidence, evidence) == {(0, 1), (1, 2)}
+
+
+def test_an_arc_may_point_the_wrong_way_where_flows_merge():
+    assert connected([0, 0, 0], [300.0, 0, 100], [0, 300, 100]) == {(0, 1), (1, 2)}
+
+
+def test_arcs_like_the_rest_of_the_network_gain_evidence(monkeypatch):
+    X = with_filter(lambda k: [0] * 9 + [1], 20).sample(300)
+    learned = DirectedLTITree().fit(X).edge_table()["information_rate"].sum()
+    average = Evidence.average
+    monkeypatch.setattr(Evidence, "average", lambda self, typical=None: average(self))
+    fixed = DirectedLTITree().fit(X).edge_table()["information_rate"].sum()
+    assert 300 * (learned - fixed) > 2 * 19
