@@ -1,8 +1,10 @@
 """How often defaults are right on messy data, and how often `alpha` lets a false link through."""
 
 import warnings
+from itertools import permutations
 
 import numpy as np
+from faults import AWKWARD_NULLS, FAULTS, independent, with_fault
 from measure import header, row
 from scipy import signal
 from sklearn.utils.parallel import Parallel, delayed
@@ -45,12 +47,40 @@ SETTINGS = {
 
 
 def exact(estimator, case, family):
+    warnings.filterwarnings("ignore", "Over 20% of the samples")
     hits = 0
     for seed in range(N_TREES):
         X, truth = hard_tree(case, seed) if case in HARD_CASES else lti_tree(family, 20, 4096, seed)
         X = with_nuisance(X, case, seed) if case in NUISANCES else X
+        X = with_fault(X, case, seed) if case in FAULTS else X
         hits += undirected(estimator.fit(X).edges_) == undirected(truth)
     return hits
+
+
+def exact_under_two_faults(estimator, family):
+    """The share of exact trees, with one tree for each ordered pair of faults."""
+    warnings.filterwarnings("ignore", category=UserWarning)
+    hits = []
+    for seed, (first, second) in enumerate(permutations(FAULTS, 2)):
+        X, truth = lti_tree(family, 20, 4096, seed)
+        X = with_fault(with_fault(X, first, seed), second, seed + 1000)
+        hits.append(undirected(estimator.fit(X).edges_) == undirected(truth))
+    return f"{np.mean(hits):.0%}"
+
+
+def exact_at_snr(estimator, snr, missing, family):
+    hits = 0
+    for seed in range(N_TREES):
+        X, truth = lti_tree(family, 20, 4096, seed, snr=snr)
+        X[np.random.default_rng(seed).random(X.shape) < missing] = np.nan
+        hits += undirected(estimator.fit(X).edges_) == undirected(truth)
+    return hits
+
+
+def awkward_links(estimator, null):
+    warnings.filterwarnings("ignore", "Over 20% of the samples")
+    linked = [len(estimator.fit(independent(null, seed)).edges_) > 0 for seed in range(N_RUNS)]
+    return 100 * float(np.mean(linked))
 
 
 def false_links(null, setting):
@@ -82,6 +112,8 @@ def at_2000_samples(family):
 
 if __name__ == "__main__":
     run = Parallel(-1)
+    trees = (ChowLiuSpectralTree, DirectedLTITree)
+    cells = [(Tree(), family) for family in ("fir", "lowpass") for Tree in trees]
     header(
         f"exact of {N_TREES}",
         "spectral, fir",
@@ -89,16 +121,17 @@ if __name__ == "__main__":
         "spectral, lowpass",
         "directed, lowpass",
     )
-    for case in (*NUISANCES, *HARD_CASES):
-        families = ("fir", "lowpass") if case in NUISANCES else (None,)
-        row(
-            case,
-            *run(
-                delayed(exact)(Tree(), case, f)
-                for f in families
-                for Tree in (ChowLiuSpectralTree, DirectedLTITree)
-            ),
-        )
+    for case in (*NUISANCES, *FAULTS):
+        row(case, *run(delayed(exact)(tree, case, family) for tree, family in cells))
+    row("two faults", *run(delayed(exact_under_two_faults)(*cell) for cell in cells))
+    for snr, missing in [(1, 0), (10, 0), (100, 0), (1000, 0), (10_000, 0), (100, 0.02)]:
+        counts = run(delayed(exact_at_snr)(tree, snr, missing, family) for tree, family in cells)
+        row(f"SNR {snr:,}, {missing:.0%} missing", *counts)
+    for case in HARD_CASES:
+        row(case, *run(delayed(exact)(Tree(), case, None) for Tree in trees))
+    header("% of runs with an edge", "spectral", "directed")
+    for null in AWKWARD_NULLS:
+        row(null, *run(delayed(awkward_links)(Tree(alpha=0.05), null) for Tree in trees))
     header("% of runs with an edge", *SETTINGS)
     for null in NULLS:
         row(null, *run(delayed(false_links)(null, setting) for setting in SETTINGS))

@@ -9,14 +9,20 @@ from typing import ClassVar, Self
 import numpy as np
 
 from .._data.recording import Recording
+from .._data.runs import Runs
 from .._data.survey import Survey
 from .._utils.arrays import BLOCK, Array, Floats, Ints, beside, is_dask, namespace, to_host
 from .._utils.indexing import slices
 from .._utils.workers import Workers
 from .confounders import subtract
+from .cycles.search import CycleSearch
+from .empty_band import add_floor
+from .faults.findings import Findings, each_within
+from .faults.scan import find_faults
 from .filters import MAX_ORDER
 from .gaps import long_gaps
 from .outliers import tame
+from .repair import Repairs
 from .track import Track
 
 _SAFE_EXPONENT = 100  # of 2. Within it, not even fourth powers overflow or vanish
@@ -57,11 +63,15 @@ class Conditioner:
         """Return a view of the recording that is conditioned as it is read."""
         return replace(recording, transform=self)
 
-    def adapted_to(self, survey: Survey, columns: Ints) -> Self:
-        """Return the conditioner for new data. Only a trial's offset is its own."""
+    def adapted_to(self, survey: Survey, recording: Recording, workers: Workers) -> Self:
+        """Return the conditioner for a view of new data. Only a trial's offset is its own."""
         if len(survey.mean) == 1 and self.center.shape[1] == 1:
             return self
-        return replace(self, center=_centers(survey, columns, self.scale))
+        return replace(self, center=_centers(survey, recording.columns, self.scale))
+
+    def for_new_data(self) -> Self:
+        """Return the conditioner without all that only the training data need."""
+        return self
 
     def polynomials(self) -> Floats:
         """Return the FIR filters from the user's units to the conditioned ones, one a row."""
@@ -70,6 +80,10 @@ class Conditioner:
     def select(self, columns: Ints) -> Self:
         """Return the conditioner of some columns."""
         return type(self)(*[getattr(self, field.name)[columns] for field in fields(self)])
+
+    def within(self, runs: Runs) -> Self:
+        """Return the conditioner of some runs and their context."""
+        return self
 
     def reach(self, recording: Recording) -> int:
         """Return how many rows on each side of a block bear on it."""
@@ -99,41 +113,112 @@ class Conditioner:
 
 
 @dataclass(frozen=True)
-class RobustConditioner(Conditioner):
-    """What is done to each column after centring, in the order of the fields.
+class Mender(Conditioner):
+    """Centring with `repairs`. A column with faults has its own levels in place of a center."""
+
+    drops_stalls: ClassVar[bool] = True
+
+    repairs: Repairs
+
+    def within(self, runs: Runs) -> Self:
+        """Return the conditioner of some runs and their context."""
+        repairs = self.repairs.within(runs)
+        return self if repairs is self.repairs else replace(self, repairs=repairs)
+
+    def apply(self, recording: Recording) -> Recording:
+        """Return a view of the recording that is conditioned as it is read."""
+        gappy = recording.gappy or self.repairs.findings.faults.any()
+        return replace(recording, transform=self, gappy=bool(gappy))
+
+    def centered(self, recording: Recording) -> Array:
+        """Repair and centre an extracted recording, context included."""
+        if not self.repairs.change_values:
+            return super().centered(recording)
+        x = to_host(recording.values).T.astype(float, order="C")
+        runs = recording.runs.with_context()
+        self.repairs.baseline.rescale(x)
+        self.repairs.mend(x, runs)
+        sound = np.flatnonzero(np.logical_not(self.repairs.findings.faults))
+        x[sound] -= self.center[sound][:, runs.trial].repeat(runs.length, axis=1)
+        return x.T
+
+    def evening(self, runs: Runs) -> Floats:
+        """Return the factors that even out the loudness of runs and their context."""
+        return self.repairs.findings.evening(runs.origins())
+
+
+@dataclass(frozen=True)
+class RobustConditioner(Mender):
+    """What is done to each column after repairs and centring, in the order of the fields.
 
     Attributes
     ----------
     taps : ndarray of shape (n_columns, n_confounders, MAX_ORDER + 1)
         The confounders' effect, which is subtracted.
+    seed, floor : ndarray of shape (n_columns,)
+        Of the noise that fills an empty band, and its standard deviation.
+    fills : ndarray of shape (n_columns,)
+        Each column's `Fills` from its neighbours, or None to fill short gaps from itself.
     filters : ndarray of shape (n_columns, order + 1)
         Whitening, to unit variance.
-    median, bound : ndarray of shape (n_columns,)
-        The middle of the whitened values, and how far from it they are tamed.
     level : ndarray of shape (n_columns,)
-        The mean that is left after that, which is subtracted.
-    observed : ndarray of shape (n_columns,)
-        The share of the samples that it learned from which were not filled in.
+        The mean of the whitened values, which is subtracted.
+    median, bound : ndarray of shape (n_columns,)
+        The middle of the values once their loudness is even, and how far from it they are tamed.
+    observed, lively : ndarray of shape (n_columns,)
+        The share of the samples that it learned from which were not filled in, and the share
+        that differ from the one before.
     """
 
-    drops_stalls: ClassVar[bool] = True
-
     taps: Floats
+    seed: Ints
+    floor: Floats
+    fills: np.ndarray
     filters: Floats
+    level: Floats
     median: Floats
     bound: Floats
-    level: Floats
     observed: Floats
+    lively: Floats
 
     def apply(self, recording: Recording) -> Recording:
         """Return a view of the recording that is conditioned as it is read."""
         # A confounder's lags reach past the ends of a run, which leaves gaps there.
-        gappy = recording.gappy or recording.n_confounders > 0
-        return replace(recording, transform=self, gappy=gappy)
+        return super().apply(
+            replace(recording, gappy=recording.gappy or recording.n_confounders > 0)
+        )
 
-    def untamed(self) -> Self:
-        """Return the conditioner that leaves wild values as they are."""
-        return replace(self, bound=np.full_like(self.bound, np.inf))
+    def within(self, runs: Runs) -> Self:
+        """Return the conditioner of some runs and their context."""
+        if not self.fills.any():
+            return super().within(runs)
+        return replace(super().within(runs), fills=each_within(self.fills, *runs.origin_range()))
+
+    def with_fills(self, fills: np.ndarray) -> Self:
+        """Return the conditioner with other `fills`. They count as observed."""
+        return replace(self, fills=fills, observed=np.where(fills, 1, self.observed))
+
+    def for_new_data(self) -> Self:
+        """Return the conditioner without all that only the training data need."""
+        findings = replace(Findings.of_nothing(len(self.scale)), usual=self.repairs.findings.usual)
+        no_fills = np.full_like(self.fills, None)
+        return replace(self, repairs=Repairs(self.repairs.baseline, findings), fills=no_fills)
+
+    def adapted_to(self, survey: Survey, recording: Recording, workers: Workers) -> Self:
+        """Return the conditioner for a view of new data, which has its own faults and phases."""
+        watching = self.watching(survey, recording, workers)
+        baseline = watching.repairs.baseline
+        findings = find_faults(recording, baseline, workers).as_loud_as(self.repairs.findings.usual)
+        return replace(self, center=watching.center, repairs=Repairs(baseline, findings))
+
+    def watching(self, survey: Survey, recording: Recording, workers: Workers) -> Self:
+        """Return a conditioner for new data that mends no fault, so that every fault shows."""
+        baseline = CycleSearch(recording, self.center, workers).put_in_phase(self.repairs.baseline)
+        return replace(
+            super().adapted_to(survey, recording, workers),
+            repairs=Repairs.without_faults(baseline),
+            bound=np.full_like(self.bound, np.inf),
+        )
 
     def polynomials(self) -> Floats:
         """Return the FIR filters from the user's units to the conditioned ones, one a row."""
@@ -145,16 +230,31 @@ class RobustConditioner(Conditioner):
 
     def transform(self, recording: Recording) -> Array:
         """Return the conditioned samples of an extracted recording."""
-        runs = recording.runs
-        track = Track.lay_out(to_host(self.centered(recording)), runs.extent)
+        runs, (track, white) = recording.runs, self.whiten(recording)
+        return beside(recording.values, white[:, track.times(runs.before, runs.length)].T)
+
+    def whiten(self, recording: Recording) -> tuple[Track, Floats]:
+        """Return an extracted recording as a track, and conditioned in the same layout."""
+        runs, x = recording.runs, to_host(self.centered(recording))
+        track = Track.lay_out(x, runs.extent)
         if recording.n_confounders:
             subtract(track, self.taps)
+        if self.floor.any():
+            add_floor(track, self.floor, self.seed, runs.origins())
+        for column in np.flatnonzero(self.fills):
+            values = track.x[column, track.times()]
+            missing = np.isnan(values)
+            values[missing] = self.fills[column].at(runs.origins()[missing])
+            track.x[column, track.times()] = values
         if recording.gappy:
             track.bridge_gaps()
+
         white = track.innovations(self.filters, self.level)
-        tame(white, self.filters, self.median, self.bound, track.room())
         white -= self.level[:, None]
-        return beside(recording.values, white[:, track.times(runs.before, runs.length)].T)
+        if self.repairs.findings.uneven:
+            white[:, track.times()] *= self.evening(runs)
+        tame(white, self.filters, self.median, self.bound, track.room())
+        return track, white
 
 
 def _centers(survey: Survey, columns: Ints, scale: Floats) -> Floats:

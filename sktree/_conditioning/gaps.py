@@ -5,6 +5,7 @@ Arrays here have shape (n_channels, n_times). A position counts through such an 
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,25 @@ class Gaps(NamedTuple):
     filled: Ints
     guessed: Ints
     lost: Bools
+
+
+@dataclass(frozen=True)
+class Fills:
+    """Values for some sorted rows of the input, in one column, as it is just before whitening."""
+
+    rows: Ints
+    values: Floats
+
+    def within(self, first: int, last: int) -> Fills:
+        """Return only those in a range of rows."""
+        part = slice(*np.searchsorted(self.rows, [first, last]))
+        return Fills(self.rows[part], self.values[part])
+
+    def at(self, rows: Ints) -> Floats:
+        """Return the values at some rows, or NaN where there is none."""
+        place = np.searchsorted(self.rows, rows)
+        is_known = np.append(self.rows, -1)[place] == rows
+        return np.where(is_known, np.append(self.values, np.nan)[place], np.nan)
 
 
 def extend(mask: Bools, n_samples: int) -> Bools:

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from .._utils.arrays import Bools, Complexes, Floats
 
@@ -20,17 +20,34 @@ _LEAST_TIMES = 16 * _NEIGHBOURS  # in a shorter row, a resonance is as narrow as
 def without_tones(x: Floats) -> Floats:
     """Remove from all rows their means, and every frequency at which any row has a tone."""
     n_fft = fft.next_fast_len(x.shape[1], real=True)
-    spectrum = fft.rfft(x - x.mean(axis=1, keepdims=True), n_fft)
-    peaks = np.flatnonzero(_peaks(spectrum, _LIKELY_TONE).any(axis=0))
-    nearby = peaks[:, None] + np.arange(-_SIDELOBES, _SIDELOBES + 1)
-    spectrum[:, np.clip(nearby, 0, spectrum.shape[1] - 1)] = 0
+    spectrum = _notched(fft.rfft(x - x.mean(axis=1, keepdims=True), n_fft))
     return fft.irfft(spectrum, n_fft)[:, : x.shape[1]]
+
+
+def flattened(x: Floats) -> Floats:
+    """Level each row's own spectrum, finely resolved, down to its mean, and take out its tones.
+
+    That removes memory far beyond the reach of a whitening filter. Dips are not raised: they are
+    where the filter notched a tone out, and what is left there is still the tone.
+    """
+    n_fft = fft.next_fast_len(x.shape[1], real=True)
+    spectrum = fft.rfft(x - x.mean(axis=1, keepdims=True), n_fft)
+    power = ndimage.uniform_filter1d(abs(spectrum) ** 2, _NEIGHBOURS + 1, mode="mirror")
+    least = power.mean(axis=1, keepdims=True) + np.finfo(float).tiny
+    return fft.irfft(_notched(spectrum) / np.sqrt(np.maximum(power, least)), n_fft)[:, : x.shape[1]]
 
 
 def has_tone(x: Floats) -> Bools:
     """Tell which rows have a tone."""
     spectrum = fft.rfft(x, fft.next_fast_len(x.shape[1], real=True))
     return _peaks(spectrum, _SURE_TONE).any(axis=1) & (x.shape[1] >= _LEAST_TIMES)
+
+
+def _notched(spectrum: Complexes) -> Complexes:
+    peaks = np.flatnonzero(_peaks(spectrum, _LIKELY_TONE).any(axis=0))
+    nearby = peaks[:, None] + np.arange(-_SIDELOBES, _SIDELOBES + 1)
+    spectrum[:, np.clip(nearby, 0, spectrum.shape[1] - 1)] = 0
+    return spectrum
 
 
 def _peaks(spectrum: Complexes, height: float) -> Bools:

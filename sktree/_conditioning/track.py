@@ -61,6 +61,11 @@ class Track:
         """Note where values are missing, draw lines through short gaps and zero the long."""
         self.gaps = bridge(self.x, self.room())
 
+    def n_filled(self) -> Ints:
+        """Count each channel's samples in short gaps."""
+        filled = np.empty(0, dtype=np.intp) if self.gaps is None else self.gaps.filled
+        return np.bincount(filled // self.x.shape[1], minlength=len(self.x))
+
     def innovations(self, filters: Floats, level: Floats | None = None) -> Floats:
         """Whiten the runs. The result is NaN in long gaps, and until the filter is past them.
 

@@ -17,6 +17,7 @@ from .tones import has_tone
 # "full": every channel as white as it gets. "mild": only slow or tonal channels, and only as far
 # as they need, because whitening smears a short filter between two channels.
 Whitening: TypeAlias = Literal["full", "mild"]
+Sharing: TypeAlias = Literal["nothing", "order", "filter"]
 
 _SAMPLES_PER_TAP = 12  # with fewer, AIC is known to overfit
 _RIDGE = 1e-13  # keeps a pure tone's equations solvable
@@ -44,28 +45,34 @@ class Autoregressions:
     x : ndarray of shape (n_channels, n_times)
     taper : ndarray of shape (n_channels, n_times) or (1, n_times)
         Each sample's weight.
-    pooled : bool
-        Whether to fit one filter to all rows, which keeps zero-lag mixtures at zero lag.
+    ridge : ndarray of shape (n_channels,)
+        The share of white noise that each row is taken to hold, which limits its filter's gain.
+    sharing : {"nothing", "order", "filter"}
+        What all rows have in common. With one order, near copies get nearly the same filter. One
+        filter keeps zero-lag mixtures at zero lag.
     n_differences : int
         How often `x` has been differenced already.
     """
 
     def __init__(
-        self, x: Floats, taper: Floats, *, pooled: bool = False, n_differences: int = 0
+        self, x: Floats, taper: Floats, ridge: Floats, *, sharing: Sharing, n_differences: int = 0
     ) -> None:
         taper = np.broadcast_to(taper, x.shape)
         n_samples = np.maximum(np.vecdot(taper, taper), 1)
         self._tapered = x * taper
         self._tapered -= (np.vecdot(self._tapered, taper) / n_samples)[:, None] * taper
-        self._n_differences = n_differences
+        self._n_samples, self._n_differences = n_samples.copy(), n_differences
 
         highest = np.minimum(MAX_ORDER - n_differences, n_samples // _SAMPLES_PER_TAP)
         correlation = _autocorrelation(self._tapered, int(highest.max()))
-        if pooled:
+        correlation[:, 0] = 1 + _RIDGE + ridge
+        if sharing == "filter":
             correlation[:] = correlation.mean(axis=0)
             n_samples[:], highest[:] = n_samples.max(), highest.max()
         self._filters, self._errors = _levinson(correlation)
         self._best_order = _order_by_aic(self._errors, n_samples, highest)
+        if sharing == "order":
+            self._best_order = np.minimum(self._best_order.max(), highest).astype(np.intp)
 
         self._drifts = _drifts(self._of_order(self._best_order))
         self._differenced = None
@@ -73,7 +80,11 @@ class Autoregressions:
             steps = np.diff(x[self._drifts], axis=1, prepend=0)
             both_ends = np.minimum(taper[self._drifts], np.roll(taper[self._drifts], 1, axis=1))
             self._differenced = Autoregressions(
-                steps, both_ends, pooled=pooled, n_differences=n_differences + 1
+                steps,
+                both_ends,
+                ridge[self._drifts],
+                sharing=sharing,
+                n_differences=n_differences + 1,
             )
 
     def filters(self, whitening: Whitening) -> Floats:
@@ -84,6 +95,14 @@ class Autoregressions:
         if self._differenced is not None:
             filters[self._drifts] = np.diff(self._differenced.filters(whitening), axis=1, prepend=0)
         return filters
+
+    def innovation_sizes(self) -> Floats:
+        """Return the standard deviations that the full filters leave."""
+        error = self._errors[np.arange(len(self._errors)), self._best_order]
+        sizes = np.sqrt(error * np.vecdot(self._tapered, self._tapered) / self._n_samples)
+        if self._differenced is not None:
+            sizes[self._drifts] = self._differenced.innovation_sizes()
+        return sizes
 
     def _of_order(self, order: Ints) -> Floats:
         return self._filters[order, np.arange(len(order))]
@@ -126,7 +145,6 @@ def _autocorrelation(x: Floats, highest_lag: int) -> Floats:
     correlation = np.vecdot(lagged, x[:, None, :span])
     power = correlation[:, :1]
     correlation /= np.where(power > 0, power, 1)
-    correlation[:, 0] = 1 + _RIDGE
     return correlation
 
 
@@ -138,7 +156,7 @@ def _levinson(correlation: Floats) -> tuple[Floats, Floats]:
     n_channels, n_orders = correlation.shape
     filters = np.zeros((n_orders, n_channels, n_orders))
     filters[0, :, 0] = 1
-    error = np.ones((n_orders, n_channels))
+    error = np.tile(correlation[:, 0], (n_orders, 1))
     for order in range(1, n_orders):
         last = filters[order - 1, :, : order + 1]
         reflection = np.vecdot(last, correlation[:, order::-1]) / error[order - 1]

@@ -38,7 +38,7 @@ def inspect(source: Source, workers: Workers, *, drop_stalls: bool) -> Survey:
             f"Every channel is constant over {stalled.sum()} of {len(stalled)} rows (padding or "
             "a stalled logger). Those rows are treated as missing."
         )
-        paused = paused | stalled
+        paused, survey.stalled = paused | stalled, float(stalled.mean())
     return _without_long_pauses(survey, paused, workers) if paused.any() else survey
 
 

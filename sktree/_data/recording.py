@@ -20,6 +20,9 @@ class Transform(Protocol):
     def select(self, columns: Ints) -> Transform:
         """Return the transform of some of the columns."""
 
+    def within(self, runs: Runs) -> Transform:
+        """Return the transform of some runs and their context, which may be smaller."""
+
     def reach(self, recording: Recording) -> int:
         """Return how many rows on each side of a block bear on it."""
 
@@ -82,6 +85,11 @@ class Recording:
         """Whether the values are neither in a file nor on a cluster."""
         return not (is_dask(self.values) or isinstance(self.values, np.memmap))
 
+    @property
+    def precision(self) -> float:
+        """The relative size of the values' rounding errors."""
+        return float(np.finfo(np.float32 if self.single_precision else np.float64).eps)
+
     def during(self, runs: Runs) -> Recording:
         """Return a view of other rows."""
         return replace(self, runs=runs)
@@ -96,6 +104,10 @@ class Recording:
         kept = np.concatenate([every[: self.n_channels][channels], every[self.n_channels :]])
         transform = None if self.transform is None else self.transform.select(kept)
         return replace(self, columns=self.columns[kept], transform=transform)
+
+    def of_columns(self, columns: Ints | slice) -> Recording:
+        """Return a view of some columns as they were recorded, confounders or not."""
+        return replace(self, columns=self.columns[columns], n_confounders=0, transform=None)
 
     def over(self, values: Array) -> Recording:
         """Return the same view over another array of the same shape."""
@@ -124,18 +136,20 @@ class Recording:
         extent = before + self.runs.length + after
         values = self._gather(self.runs.start - before, extent)
         runs = replace(self.runs, start=offsets(extent) + before, before=before, after=after)
-        return replace(self, values=values, runs=runs, columns=np.arange(self.n_columns))
+        transform = None if self.transform is None else self.transform.within(runs)
+        columns = np.arange(self.n_columns)
+        return replace(self, values=values, runs=runs, columns=columns, transform=transform)
 
     def samples(self) -> Array:
         """Return the transformed runs end to end, shape (n_rows, n_columns)."""
         extracted = self.extract()
-        if self.transform is None:
+        if extracted.transform is None:
             return extracted.values
-        return self.transform.transform(extracted)
+        return extracted.transform.transform(extracted)
 
     def holding(self, samples: Array) -> Recording:
         """Return an equal recording that reads from `samples`, with nothing left to transform."""
-        runs = Runs.end_to_end(self.runs.length, self.runs.trial)
+        runs = Runs.end_to_end(self.runs.length, self.runs.trial, self.runs.time)
         columns = np.arange(self.n_columns)
         return replace(self, values=samples, runs=runs, columns=columns, transform=None)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,10 @@ class Runs:
     before, after : ndarray of shape (n_runs,)
         The neighbouring rows that are not part of the run but continue it: its context, which a
         filter may read.
+    origin : ndarray of shape (n_runs,)
+        Where each run starts in the input, whatever array it has been extracted to since.
+    time : ndarray of shape (n_runs,)
+        The steps from the beginning of its trial to its start, absent rows included.
     """
 
     start: Ints
@@ -34,12 +38,14 @@ class Runs:
     trial: Ints
     before: Ints
     after: Ints
+    origin: Ints
+    time: Ints
 
     @classmethod
-    def end_to_end(cls, length: Ints, trial: Ints) -> Runs:
+    def end_to_end(cls, length: Ints, trial: Ints, time: Ints) -> Runs:
         """Lay runs of these lengths one after another from row 0."""
-        no_context = np.zeros_like(length)
-        return cls(offsets(length), length, trial, no_context, no_context)
+        start, no_context = offsets(length), np.zeros_like(length)
+        return cls(start, length, trial, no_context, no_context, origin=start, time=time)
 
     @classmethod
     def join(cls, parts: Sequence[Runs]) -> Runs:
@@ -65,6 +71,15 @@ class Runs:
         """Return the position of every row."""
         return ranges(self.start, self.length)
 
+    def origins(self) -> Ints:
+        """Return the row in the input of every row, context included."""
+        return ranges(self.origin - self.before, self.extent)
+
+    def origin_range(self) -> tuple[int, int]:
+        """Return where `origins` start and stop."""
+        first = self.origin - self.before
+        return int(first.min()), int((first + self.extent).max())
+
     def part(self, run: Ints | Bools, offset: Ints, length: Ints) -> Runs:
         """Return `length` rows from `offset` on, in each of the given runs."""
         return Runs(
@@ -73,7 +88,13 @@ class Runs:
             trial=self.trial[run],
             before=self.before[run] + offset,
             after=self.after[run] + self.length[run] - offset - length,
+            origin=self.origin[run] + offset,
+            time=self.time[run] + offset,
         )
+
+    def with_context(self) -> Runs:
+        """Return the runs with their context as part of them."""
+        return self.part(np.arange(len(self.start)), -self.before, self.extent)
 
     def with_past(self, n_rows: int) -> tuple[Runs, Ints]:
         """Return the runs begun up to `n_rows` earlier, and by how many rows each was."""
@@ -118,6 +139,14 @@ class Runs:
         kept = np.unique(np.searchsorted(np.cumsum(length)[:-1], marks, side="right"))
         return self.part(run[kept], offset[kept], length[kept])
 
+    def cut_at_multiples(self, size: int) -> Runs:
+        """Cut the runs wherever their time is a multiple of `size`."""
+        first, last = self.time // size, (self.time + self.length - 1) // size
+        run = np.repeat(np.arange(len(first)), last - first + 1)
+        boundary = ranges(first, last - first + 1) * size - self.time[run]
+        offset = np.maximum(boundary, 0)
+        return self.part(run, offset, np.minimum(boundary + size, self.length[run]) - offset)
+
     def without(self, dropped: Bools) -> Runs:
         """Break the runs where rows are dropped. `dropped` has one entry for each of `rows`."""
         firsts = offsets(self.length)
@@ -125,6 +154,5 @@ class Runs:
         kept = ~dropped[cuts[:-1]]
         begin, length = cuts[:-1][kept], np.diff(cuts)[kept]
         run = np.searchsorted(firsts, begin, side="right") - 1
-        start = self.start[run] + begin - firsts[run]
-        no_context = np.zeros_like(run)
-        return Runs(start, length, self.trial[run], no_context, no_context)
+        parts, no_context = self.part(run, begin - firsts[run], length), np.zeros_like(run)
+        return replace(parts, before=no_context, after=no_context)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from .._utils.arrays import (
 )
 from .._utils.indexing import offsets
 from .._utils.workers import Reading, Workers
+from .nodes import Nodes
 from .recording import Recording
 from .runs import Runs
 
@@ -68,6 +70,11 @@ class Survey:
         How many rows pass before each column is first observed.
     blank, repeated : ndarray of shape (n_rows,)
         The rows that are all missing, and those equal to the row before.
+    n_input_rows : int
+    missing : ndarray of shape (n_columns,)
+    stalled : float
+        The rows of the whole input, and the shares of them that are missing, and that were left
+        out as a stall. They stay the same in the survey of some of the rows.
     """
 
     def __init__(self, recording: Recording, pieces: list[_Piece]) -> None:
@@ -81,6 +88,7 @@ class Survey:
         n_rows = len(self.blank)
         n_seen = np.array([summary.n_seen for summary in summaries])
         self.gappy = n_seen.sum(axis=0) < n_rows
+        self.n_input_rows, self.missing, self.stalled = n_rows, 1 - n_seen.sum(axis=0) / n_rows, 0.0
         first_seen = np.array([summary.first_seen for summary in summaries])
         first_seen += offsets(np.array([piece.length for piece in pieces]))[:, None]
         self.first_seen = np.where(n_seen > 0, first_seen, n_rows).min(axis=0)
@@ -89,6 +97,12 @@ class Survey:
     def of(cls, recording: Recording, workers: Workers) -> Survey:
         """Survey a recording."""
         return cls(recording, _read_pieces(recording, workers))
+
+    def view_of(self, nodes: Nodes) -> Recording:
+        """Return the channels and the confounders."""
+        columns, n_confounders = nodes.columns, len(nodes.confounders)
+        gappy = bool(self.gappy[columns].any())
+        return replace(self.recording, columns=columns, n_confounders=n_confounders, gappy=gappy)
 
     def during(self, runs: Runs, workers: Workers) -> Survey:
         """Return the survey of some of the rows. Only pieces that were cut are read again."""
@@ -105,7 +119,13 @@ class Survey:
             known[place : place + size] = True
         reread = _read_pieces(self.recording.during(runs.without(known)), workers)
         pieces = sorted([*compress(self._pieces, intact), *reread], key=lambda piece: piece.start)
-        return Survey(self.recording.during(runs), pieces)
+        part = Survey(self.recording.during(runs), pieces)
+        part.n_input_rows, part.missing, part.stalled = (
+            self.n_input_rows,
+            self.missing,
+            self.stalled,
+        )
+        return part
 
 
 def _by_trial(pieces: list[_Piece]) -> tuple[Floats, Floats, Floats]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,18 +13,22 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._conditioning.conditioner import Conditioner
+from .._conditioning.conditioner import RobustConditioner
 from .._data.nodes import Nodes
+from .._data.pauses import inspect
 from .._data.readers import read
 from .._data.recording import Recording
 from .._data.source import Source
 from .._data.survey import Survey
+from .._structure.neighbour_fill import fill_from
 from .._structure.network import DirectedNetwork, Network
+from .._structure.search import Outcome
 from .._utils.arrays import Bools, Ints
 from .._utils.cluster import workers_for
 from .._utils.extras import optional
 from .._utils.workers import Workers
 from .parameters import check_parameters, check_shape
+from .tables import channel_table
 
 if TYPE_CHECKING:
     import networkx
@@ -56,6 +59,29 @@ class BaseTree(BaseEstimator, ABC):
     @abstractmethod
     def edge_table(self) -> pd.DataFrame:
         """Return one row for each edge."""
+
+    def channel_table(self) -> pd.DataFrame:
+        """Describe what was done to each column before its edges were weighed.
+
+        Returns
+        -------
+        DataFrame
+            One row for each column of X, under its label.
+
+            missing
+                The share of its rows without a value.
+            set_aside, reason
+                The share that looked faulty and was treated as missing, and why, the largest
+                part first: "code", "frozen", "spike", "burst" or "step".
+            cycle
+                The period of the strongest cycle that was removed, or NaN: in seconds where the
+                sampling rate is known, else in samples. A response locked to trials has their
+                length.
+            changes
+                "logarithm" if it was straightened, "gain" if its loudness was evened out, and
+                "floor" if its empty upper band was filled with faint noise.
+        """
+        return channel_table(network_of(self))
 
     def to_networkx(self) -> networkx.Graph:
         """Return the network as a NetworkX graph, which needs the ``plot`` extra.
@@ -88,10 +114,11 @@ class BaseTree(BaseEstimator, ABC):
         check_shape(source.values.shape)
         return source
 
-    def _remember(self, source: Source, conditioner: Conditioner, network: Any) -> None:
+    def _remember(self, source: Source, outcome: Outcome, network: Any) -> None:
         """Keep what new data are checked and conditioned by. Nothing may fail after this."""
         validate_data(self, _header(source), skip_check_array=True)
-        self._index_fs, self._conditioner, self._network = source.fs, conditioner, network
+        self._index_fs, self._network = source.fs, network
+        self._conditioner, self._neighbours = outcome.conditioner.for_new_data(), outcome.neighbours
 
     def _read_new_data(self, X: Any) -> Source:
         """Read data that must have the columns and the sampling rate seen in `fit`."""
@@ -106,9 +133,16 @@ class BaseTree(BaseEstimator, ABC):
         _check_rate(source, self._index_fs)
         return source
 
-    def _condition_new_data(self, survey: Survey, conditioner: Conditioner) -> Recording:
-        nodes = self._network.nodes
-        return conditioner.adapted_to(survey, nodes.columns).apply(view_of(survey, nodes))
+    def _condition_new_data(self, source: Source, workers: Workers) -> Recording:
+        survey = inspect(source, workers, drop_stalls=self._conditioner.drops_stalls)
+        recording = survey.view_of(self._network.nodes)
+        conditioner = self._conditioner.adapted_to(survey, recording, workers)
+        conditioned = conditioner.apply(recording)
+        if self._neighbours is None or not conditioned.gappy:
+            return conditioned
+        assert isinstance(conditioner, RobustConditioner)
+        fills = fill_from(self._neighbours, conditioner, recording, workers)
+        return conditioner.with_fills(fills).apply(recording)
 
 
 def find_nodes(source: Source, survey: Survey, is_confounder: Bools) -> Nodes:
@@ -116,17 +150,6 @@ def find_nodes(source: Source, survey: Survey, is_confounder: Bools) -> Nodes:
     nodes = Nodes(source.labels, source.named, is_confounder, survey.varies)
     nodes.check()
     return nodes
-
-
-def view_of(survey: Survey, nodes: Nodes) -> Recording:
-    """Return the channels and confounders of a surveyed recording."""
-    columns = nodes.columns
-    return replace(
-        survey.recording,
-        columns=columns,
-        n_confounders=len(nodes.confounders),
-        gappy=bool(survey.gappy[columns].any()),
-    )
 
 
 def final_step(estimator: Any) -> Any:

@@ -12,42 +12,40 @@ from scipy.sparse import coo_array
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._conditioning.conditioner import Conditioner, hold_if_small
+from .._conditioning.account import give_account
 from .._conditioning.learn import learn_conditioners
 from .._data.nodes import Nodes, mark_confounders
 from .._data.pauses import inspect
-from .._data.recording import Recording
 from .._data.source import Source
 from .._data.survey import Survey
 from .._graph.edges import components
 from .._inference.likelihood import held_out_gain
 from .._inference.resampling import spectral_resamples
-from .._inference.significance import p_values
-from .._search.choice import Choices, choose_plan
+from .._inference.significance import significance_of
+from .._search.choice import Choices
 from .._search.lengths import first_segments, open_lengths
 from .._search.listed_pairs import gaussian_p_values
 from .._spectra.plan import Plan
 from .._spectra.segments import Segments
 from .._structure.network import UndirectedNetwork
-from .._structure.tree import SpectralTree, find_tree, warn_of_oddities
+from .._structure.search import Outcome, find_plain_tree, find_robust_tree
+from .._structure.tree import SpectralTree, warn_of_oddities
 from .._utils.arrays import Floats, beside
 from .._utils.deferred import Deferred
 from .._utils.validation import is_word
 from .._utils.workers import Workers
-from .base import BaseTree, Resamples, find_nodes, view_of
+from .base import BaseTree, Resamples, find_nodes
 from .parameters import TRIAL_LENGTH, check_band, check_matrix_fits
 from .tables import spectra_table, undirected_table
 
 _TAPER_OVERLAP = 0.5  # Welch's: it wins back most of what a taper's ends waste
 
 
-class _Prepared(NamedTuple):
-    """A conditioned recording, and the plans that are open for it. `observed` is `EdgeWeight`'s."""
+class _Task(NamedTuple):
+    """The surveyed rows and the columns in use, and the plans that are open for them."""
 
+    survey: Survey
     nodes: Nodes
-    conditioner: Conditioner
-    recording: Recording
-    observed: Floats
     choices: Choices
 
 
@@ -186,11 +184,11 @@ class ChowLiuSpectralTree(BaseTree):
         """
         source = self._read_training_data(X)
         with self._workers(source) as workers:
-            data = self._condition(source, workers)
-            tree = self._find_tree(data, workers, keep_matrix=self.store_rates)  # steps 1 to 6
-            network = self._network_of(tree, data, source, workers)
-        self._remember(source, data.conditioner, network)
-        self._publish(tree, network, source)
+            task = self._settle(source, workers)
+            outcome = self._find_tree(task, workers, keep_matrix=self.store_rates)  # steps 1 to 6
+            network = self._network_of(outcome, task, source, workers)
+        self._remember(source, outcome, network)
+        self._publish(outcome.tree, network, source)
         return self
 
     def score(self, X: Any, y: None = None) -> float:
@@ -213,8 +211,7 @@ class ChowLiuSpectralTree(BaseTree):
         """
         source, network = self._read_new_data(X), self._network
         with self._workers(source) as workers:
-            survey = inspect(source, workers, drop_stalls=self._conditioner.drops_stalls)
-            recording = self._condition_new_data(survey, self._conditioner)
+            recording = self._condition_new_data(source, workers)
             held_out = Segments(recording, network.plan, self._confounder_gains)
             return held_out_gain(held_out, network.edges.pairs, network.spectra, workers)
 
@@ -254,8 +251,8 @@ class ChowLiuSpectralTree(BaseTree):
         check_is_fitted(self)
         return spectra_table(self._network)
 
-    def _condition(self, source: Source, workers: Workers) -> _Prepared:
-        """Settle the rows and columns in use, and what is done to them."""
+    def _settle(self, source: Source, workers: Workers) -> _Task:
+        """Settle the rows and columns in use, and the plans to choose among."""
         is_confounder = mark_confounders(self.confounders, source.labels)
         if self.store_rates:
             check_matrix_fits(source.values.shape, remedy="set store_rates=False")
@@ -269,11 +266,9 @@ class ChowLiuSpectralTree(BaseTree):
         nodes = find_nodes(source, survey, is_confounder)
         plan = replace(plan, n_confounders=len(nodes.confounders))
         choices = Choices(plan, open_lengths(survey.recording.runs, plan, length))
-        if not self.robust:
-            return _center(survey, nodes, choices, workers)
-        if is_word(self.window, "auto"):
+        if self.robust and is_word(self.window, "auto"):
             choices = replace(choices, taper_overlap=self._overlap("hann"))
-        return _whiten(survey, nodes, choices, workers)
+        return _Task(survey, nodes, choices)
 
     def _settled_plan(self, source: Source) -> Plan:
         """Return the plan as far as the parameters fix it. Its length is still open."""
@@ -287,42 +282,47 @@ class ChowLiuSpectralTree(BaseTree):
         is_flat = window != "hann" and np.ptp(Plan(TRIAL_LENGTH, window).taper) == 0
         return 0.0 if is_flat else _TAPER_OVERLAP
 
-    def _find_tree(self, data: _Prepared, workers: Workers, *, keep_matrix: bool) -> SpectralTree:
-        tree = find_tree(
-            data.recording,
-            data.choices,
-            data.observed,
-            workers,
-            debias=self.robust,
-            keep_matrix=keep_matrix,
-        )
-        warn_of_oddities(tree, data.nodes)
-        return tree
+    def _find_tree(self, task: _Task, workers: Workers, *, keep_matrix: bool) -> Outcome:
+        survey, nodes, choices = task
+        if self.robust:
+            # Lagged coupling needs one filter for all, or mixing would get a lag.
+            recording, pooled = survey.view_of(nodes), choices.plan.lagged
+            (conditioner,) = learn_conditioners(recording, survey, ["full"], workers, pooled=pooled)
+            outcome = find_robust_tree(
+                recording, conditioner, choices, workers, keep_matrix=keep_matrix
+            )
+        else:
+            outcome = find_plain_tree(survey, nodes, choices, workers, keep_matrix=keep_matrix)
+        warn_of_oddities(outcome.tree, nodes)
+        return outcome
 
     def _network_of(
-        self, tree: SpectralTree, data: _Prepared, source: Source, workers: Workers
+        self, outcome: Outcome, task: _Task, source: Source, workers: Workers
     ) -> UndirectedNetwork:
         """Keep the significant edges, with all that their tables need."""
-        edges, spectra, significance = tree.edges, tree.spectra, self._p_values(tree, workers)
+        tree, significance = outcome.tree, self._p_values(outcome, workers)
+        edges, spectra = tree.edges, tree.spectra
         if self.alpha is not None:
             kept = significance() <= self.alpha
             edges, spectra = edges.keep(kept), spectra.keep(kept)
             significance = Deferred(significance()[kept])
         return UndirectedNetwork(
-            data.nodes,
+            task.nodes,
             edges,
             fs=self.fs or source.fs or 1.0,
+            account=give_account(task.survey, task.nodes, outcome.conditioner),
             rivals=tree.rivals,
             plan=tree.plan,
             spectra=spectra,
-            filters=data.conditioner.polynomials()[edges.pairs.T],
+            filters=outcome.conditioner.polynomials()[edges.pairs.T],
             p_values=significance,
         )
 
-    def _p_values(self, tree: SpectralTree, workers: Workers) -> Deferred:
+    def _p_values(self, outcome: Outcome, workers: Workers) -> Deferred:
+        tree = outcome.tree
         if not self.robust:
             return Deferred(partial(gaussian_p_values, tree.spectra, tree.plan, tree.n_tests))
-        test = partial(p_values, tree.segments, tree.edges.pairs, tree.spectra, tree.n_tests)
+        test = partial(significance_of(outcome), tree.edges.pairs, tree.spectra)
         is_own_copy = tree.segments.recording.transform is None  # which the user can't change
         if self.alpha is None and is_own_copy:
             return Deferred(partial(_run_later, test, self.n_jobs, self.verbose))
@@ -344,35 +344,13 @@ class ChowLiuSpectralTree(BaseTree):
         self, source: Source, n_resamples: int, rng: np.random.Generator, workers: Workers
     ) -> Resamples:
         check_matrix_fits(source.values.shape, remedy="resample fewer channels")
-        data = self._condition(source, workers)
-        tree = self._find_tree(data, workers, keep_matrix=True)
-        edges = tree.edges
+        task = self._settle(source, workers)
+        outcome = self._find_tree(task, workers, keep_matrix=True)
+        tree, edges = outcome.tree, outcome.tree.edges
         if self.alpha is not None:
-            edges = edges.keep(self._p_values(tree, workers)() <= self.alpha)
+            edges = edges.keep(self._p_values(outcome, workers)() <= self.alpha)
         group = components(edges.pairs, tree.segments.n_channels)
-        return Resamples(data.nodes, spectral_resamples(tree, group, n_resamples, rng, workers))
-
-
-def _whiten(survey: Survey, nodes: Nodes, choices: Choices, workers: Workers) -> _Prepared:
-    """Condition robustly. Lagged coupling needs one filter for all, or mixing would get a lag."""
-    recording = view_of(survey, nodes)
-    (conditioner,) = learn_conditioners(
-        recording, survey, ["full"], workers, pooled=choices.plan.lagged
-    )
-    recording = hold_if_small(conditioner.apply(recording), workers)
-    return _Prepared(nodes, conditioner, recording, conditioner.observed, choices)
-
-
-def _center(survey: Survey, nodes: Nodes, choices: Choices, workers: Workers) -> _Prepared:
-    """Condition as the paper does. The mean is that of the rows in segments, so plan first."""
-    roughly_centered = Conditioner.of(survey, nodes.columns).apply(view_of(survey, nodes))
-    plan, runs = choose_plan(roughly_centered, choices, workers), survey.recording.runs
-    in_segments = runs.cover(slice(0, plan.n_segments(runs)), plan.length, plan.step)
-    survey = survey.during(in_segments, workers)
-    conditioner = Conditioner.of(survey, nodes.columns)
-    recording = conditioner.apply(view_of(survey, nodes))
-    no_fills = np.ones(recording.n_channels)
-    return _Prepared(nodes, conditioner, recording, no_fills, Choices(plan, [plan.length]))
+        return Resamples(task.nodes, spectral_resamples(tree, group, n_resamples, rng, workers))
 
 
 def _run_later(test: Any, n_jobs: int | None, verbose: int) -> Floats:

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._conditioning.account import Account, give_account
 from .._conditioning.conditioner import RobustConditioner, hold_if_small
 from .._conditioning.learn import learn_conditioners
 from .._data.nodes import Nodes, mark_confounders
@@ -20,18 +21,20 @@ from .._graph.edges import Edges, components
 from .._inference.direction import direction_confidence
 from .._inference.prediction import Errors, prediction_errors, predictive_gain
 from .._inference.resampling import directed_resamples
-from .._inference.significance import p_values
+from .._inference.significance import significance_of
 from .._search.choice import Choices
 from .._search.lengths import open_lengths
 from .._spectra.plan import Plan
 from .._structure.directions.arcs import connect, orient, weigh
 from .._structure.directions.candidates import Candidates, find_candidates
 from .._structure.directions.predictors import NO_PARENT, Models, fit_models
+from .._structure.neighbour_fill import Neighbours
 from .._structure.network import DirectedNetwork
-from .._structure.tree import SpectralTree, find_tree, warn_of_oddities
+from .._structure.search import Outcome, find_robust_tree
+from .._structure.tree import SpectralTree, warn_of_oddities
 from .._utils.arrays import Floats, Ints
 from .._utils.workers import Workers
-from .base import BaseTree, Resamples, find_nodes, view_of
+from .base import BaseTree, Resamples, find_nodes
 from .parameters import check_matrix_fits
 from .tables import directed_table
 
@@ -48,9 +51,11 @@ class _Search(NamedTuple):
     Attributes
     ----------
     nodes : Nodes
+    account : Account
     white, mild : RobustConditioner
         Those of the screen and of `recording`, on which arcs are weighed.
     screen : SpectralTree
+    neighbours : Neighbours or None
     recording : Recording
     max_lag : int
     candidates : Candidates
@@ -60,9 +65,11 @@ class _Search(NamedTuple):
     """
 
     nodes: Nodes
+    account: Account
     white: RobustConditioner
     mild: RobustConditioner
     screen: SpectralTree
+    neighbours: Neighbours | None
     recording: Recording
     max_lag: int
     candidates: Candidates
@@ -162,7 +169,7 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
                 search.candidates, search.chosen, search.recording, search.max_lag, workers
             )
         network = _network_of(search, models, fs=self.fs or source.fs or 1.0)
-        self._remember(source, search.mild, network)
+        self._remember(source, Outcome(search.screen, search.mild, search.neighbours), network)
         self._publish(search, models, network)
         return self
 
@@ -223,8 +230,7 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         """
         source = self._read_new_data(X)
         with self._workers(source) as workers:
-            survey = inspect(source, workers, drop_stalls=True)
-            recording = self._condition_new_data(survey, self._conditioner)
+            recording = self._condition_new_data(source, workers)
             return predictive_gain(recording, self._models, workers)
 
     def edge_table(self) -> pd.DataFrame:
@@ -253,17 +259,14 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         check_matrix_fits(source.values.shape, remedy=remedy)
         survey = inspect(source, workers, drop_stalls=True)
         nodes = find_nodes(source, survey, mark_confounders(None, source.labels))
-        raw = view_of(survey, nodes)
+        raw = survey.view_of(nodes)
         white, mild = learn_conditioners(raw, survey, ["full", "mild"], workers)
 
-        screen = find_tree(
-            hold_if_small(white.apply(raw), workers),
-            self._screen_choices(raw.runs),
-            white.observed,
-            workers,
-            debias=True,
-            keep_matrix=True,
-        )
+        choices = self._screen_choices(raw.runs)
+        outcome = find_robust_tree(raw, white, choices, workers, keep_matrix=True)
+        screen, filled, neighbours = outcome
+        if isinstance(filled, RobustConditioner) and neighbours is not None:
+            mild = mild.with_fills(filled.fills)
         max_lag = self._max_lag(screen.plan, raw.runs)
         warn_of_oddities(screen, nodes)
         candidates = find_candidates(screen, max_lag, workers)
@@ -272,9 +275,21 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         weights = weigh(candidates, recording, mild.observed, workers)
         chosen = connect(candidates, weights, screen)
         if self.alpha is not None:
-            chosen = chosen[_p_values(screen, candidates, chosen, workers) <= self.alpha]
+            chosen = chosen[_p_values(outcome, candidates, chosen, workers) <= self.alpha]
         chosen = orient(candidates, weights, chosen, recording.n_channels)
-        return _Search(nodes, white, mild, screen, recording, max_lag, candidates, weights, chosen)
+        return _Search(
+            nodes,
+            give_account(survey, nodes, white),
+            white,
+            mild,
+            screen,
+            neighbours,
+            recording,
+            max_lag,
+            candidates,
+            weights,
+            chosen,
+        )
 
     def _screen_choices(self, runs: Runs) -> Choices:
         plan = Plan(1, "hann", overlap=0.5) if runs.longest >= _LEAST_TAPERED_RUN else Plan(1)
@@ -315,7 +330,8 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         channels = self._network.nodes.channels
         with self._workers(source) as workers:
             survey = inspect(source, workers, drop_stalls=False)
-            recording = self._condition_new_data(survey, self._conditioner.untamed())
+            recording = survey.view_of(self._network.nodes)
+            recording = self._conditioner.watching(survey, recording, workers).apply(recording)
             rows_left = recording.runs.rows()
             for chunk in prediction_errors(recording, self._models.joint, workers):
                 rows, rows_left = np.split(rows_left, [len(chunk.error)])
@@ -341,10 +357,10 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         return Resamples(search.nodes, arcs)
 
 
-def _p_values(screen: SpectralTree, candidates: Candidates, arcs: Ints, workers: Workers) -> Floats:
+def _p_values(outcome: Outcome, candidates: Candidates, arcs: Ints, workers: Workers) -> Floats:
     pairs = candidates.pair(arcs)
     ends, spectra = candidates.pairs.pairs[pairs], candidates.spectra.keep(pairs)
-    return p_values(screen.segments, ends, spectra, screen.n_tests, workers)
+    return significance_of(outcome)(ends, spectra, workers)
 
 
 def _network_of(search: _Search, models: Models, fs: float) -> DirectedNetwork:
@@ -357,4 +373,6 @@ def _network_of(search: _Search, models: Models, fs: float) -> DirectedNetwork:
         search.white.polynomials(),
     )
     lags = models.joint.peak_lags(search.arcs[:, 1])
-    return DirectedNetwork(search.nodes, Edges(search.arcs, rates), fs, lags, confidence)
+    return DirectedNetwork(
+        search.nodes, Edges(search.arcs, rates), fs, search.account, lags, confidence
+    )

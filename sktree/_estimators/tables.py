@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from .._conditioning.faults.record import Reason
 from .._graph.rivals import replacements
 from .._inference.delays import delays
 from .._spectra.lags import responses, unwhitened_coherency
-from .._structure.network import DirectedNetwork, UndirectedNetwork
-from .._utils.arrays import Bools, Ints
+from .._structure.network import DirectedNetwork, Network, UndirectedNetwork
+from .._utils.arrays import Bools, Floats, Ints
 
 
 def undirected_table(network: UndirectedNetwork) -> pd.DataFrame:
@@ -76,6 +77,29 @@ def directed_table(network: DirectedNetwork) -> pd.DataFrame:
             "direction_confidence": network.confidence,
         }
     )
+
+
+def channel_table(network: Network) -> pd.DataFrame:
+    """Return one row for each column of the input."""
+    account = network.account
+    changes = {"logarithm": account.logarithm, "gain": account.gain, "floor": account.floor}
+    columns = range(len(account.missing))
+    return pd.DataFrame(
+        {
+            "missing": account.missing,
+            "set_aside": account.set_aside.sum(axis=1),
+            "reason": [_reasons(shares) for shares in account.set_aside],
+            "cycle": account.period / network.fs,
+            "changes": [", ".join(name for name in changes if changes[name][k]) for k in columns],
+        },
+        index=network.nodes.labels.rename("channel"),
+    )
+
+
+def _reasons(shares: Floats) -> str:
+    """Name the reasons that have a share, the largest first."""
+    order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+    return ", ".join(Reason(number + 1).name.lower() for number in order)
 
 
 def _leader_first(pairs: Ints, backward: Bools) -> Ints:

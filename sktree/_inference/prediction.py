@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._conditioning.conditioner import RobustConditioner
 from .._conditioning.filters import shorten
 from .._data.recording import Recording
 from .._structure.directions.lagged import history
@@ -67,7 +68,9 @@ def _read_past(chunk: Recording, reach: int) -> _Past:
     x, times = history(chunk, reach)
     unknown = np.isnan(x)
     if chunk.gappy:
-        unknown |= np.isnan(history(replace(chunk, transform=None), reach).x)
+        assert isinstance(chunk.transform, RobustConditioner)
+        self_filled = ~chunk.transform.fills.astype(bool)[:, None]  # a neighbour's fill is sound
+        unknown |= np.isnan(history(replace(chunk, transform=None), reach).x) & self_filled
     np.copyto(x, 0, where=unknown)
     return _Past(x, times, unknown)
 

@@ -33,10 +33,15 @@ _CLEAR = 6  # standard deviations of noise that make an edge clear
 _SURE = 2  # standard deviations below its rate, which a clear edge surely has
 _MOST_LENGTHENING = 4  # beyond it, the gain in resolution is not worth the time and memory
 
+# Nearly noise-free edges need resolution more than they need segments. They get one more
+# doubling, down to this many overlapping segments, if that lifts their typical rate this much.
+_FEWEST_SEGMENTS, _STARVED_RATE, _STARVED_LIFT = 3, 3.0, 0.1
+
 _LEAST_TAPERED_LENGTH = 8  # a shorter Hann window leaks about as much as a boxcar
 _SHORTEST_TAPER_TRIED = 16
 _TAPER_GAIN = 0.2  # nats that Hann must add to some edge,
 _TAPER_NOISE = 3  # beyond this many standard deviations of noise
+_STRONG = 0.95  # nats. Such an edge is near a coherence of 1 somewhere, and any leak caps it
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,10 @@ def choose_plan(recording: Recording, choices: Choices, workers: Workers) -> Pla
     # Noise grows with M / N and the loss of resolution falls with 1 / M, so M follows √N.
     lengthening = min(np.sqrt(2 * recording.n_rows / excerpt.n_rows), _MOST_LENGTHENING)
     goal = best.plan.length * lengthening
-    return replace(best.plan, length=max(size for size in choices.lengths if size <= goal))
+    plan = replace(best.plan, length=max(size for size in choices.lengths if size <= goal))
+    if plan.overlap and best.plan.length == choices.lengths[-1] > choices.lengths[0]:
+        return _longer_if_starved(excerpt, best, workers)
+    return plan
 
 
 def reconsider_plan(
@@ -234,9 +242,23 @@ def _with_taper_if_needed(
     """Search again with a Hann window, if the boxcar's leakage caps some edge's coherence."""
     (tapered,) = _try_all(excerpt, [replace(plain.plan, window="hann", overlap=overlap)], workers)
     first, second = tapered.tree.T
-    gain = (tapered.rates - plain.rates - _TAPER_NOISE * plain.noise)[first, second]
-    if gain.max(initial=0) <= _TAPER_GAIN:
+    rate = (tapered.rates - _TAPER_NOISE * plain.noise)[first, second]
+    gain = rate - plain.rates[first, second]
+    if not ((gain > _TAPER_GAIN) | ((rate > _STRONG) & (gain > 0))).any():
         return plain
     shortest = min(_SHORTEST_TAPER_TRIED, plain.plan.length)
     plans = [replace(tapered.plan, length=plan.length) for plan in plans if plan.length >= shortest]
     return _search(excerpt, plans, workers)
+
+
+def _longer_if_starved(excerpt: Recording, longest: _Trial, workers: Workers) -> Plan:
+    """Double the longest plan, if its edges are so clean that its resolution still caps them."""
+    doubled = replace(longest.plan, length=2 * longest.plan.length)
+    first, second = longest.tree.T
+    rates = longest.rates[first, second]
+    count = doubled.n_segments(excerpt.runs) - doubled.n_confounders
+    if len(rates) == 0 or rates.max() < _STARVED_RATE or count < _FEWEST_SEGMENTS:
+        return longest.plan
+    (trial,) = _try_all(excerpt, [doubled], workers)
+    lift = np.median(trial.rates[first, second] - rates)
+    return doubled if lift > _STARVED_LIFT else longest.plan

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import fft
 
-from .._utils.arrays import Complexes, Floats, Ints
+from .._utils.arrays import Complexes, Floats
 from .cross_spectra import CrossSpectra
 from .plan import Plan
 
@@ -24,10 +24,11 @@ def correlations(spectra: Complexes, plan: Plan, finer: int = 1) -> Floats:
     return 2 * finer * (fft.ifft(padded, axis=0) * half_bin_shift).real
 
 
-def strongest_lags(spectra: CrossSpectra, plan: Plan) -> Ints:
-    """Return the whole lag at which each conditioned pair correlates most."""
-    strongest = abs(correlations(spectra.coherency(), plan)).argmax(axis=0)
-    return np.rint(lag_axis(plan)[strongest]).astype(np.intp)
+def on_finer_grid(spectra: Complexes, plan: Plan, n_fft: int) -> Complexes:
+    """Interpolate shape (n_frequencies, n_pairs) to the frequencies of a real FFT of `n_fft`."""
+    padded = np.zeros((n_fft, spectra.shape[1]))
+    padded[np.rint(lag_axis(plan)).astype(np.intp)] = correlations(spectra, plan)
+    return fft.rfft(padded, axis=0)
 
 
 def responses(filters: Floats, plan: Plan) -> Complexes:

@@ -132,15 +132,20 @@ class Plan:
         return correlation / correlation[0]
 
     @cached_property
-    def redundancy(self) -> float:
-        """How many neighbouring frequencies make one independent one: 1 for Bartlett."""
-        variance = np.zeros(self.length)  # of each circular lag of the cross-spectrum
+    def lag_variances(self) -> Floats:
+        """How the noise of a cross-spectrum is spread over its circular lags. The mean is 1."""
+        variance = np.zeros(self.length)
         for shift in range(0, self.length, max(self.step, self.length // _MOST_SHIFTS)):
             shared = self.taper[shift:] * self.taper[: self.length - shift]
             spectrum = abs(fft.fft(shared, self.length)) ** 2
             n_sides = 2 if shift else 1
             variance += n_sides * fft.ifft(spectrum).real
-        return float(np.mean(variance**2) / np.mean(variance) ** 2)
+        return variance / variance.mean()
+
+    @property
+    def redundancy(self) -> float:
+        """How many neighbouring frequencies make one independent one: 1 for Bartlett."""
+        return float(np.mean(self.lag_variances**2))
 
     @property
     def _null_shape(self) -> float:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .._conditioning.account import Account
 from .._data.nodes import Nodes
 from .._graph.edges import Edges
 from .._spectra.cross_spectra import CrossSpectra
@@ -26,11 +27,14 @@ class Network:
         Positions among `nodes.channels`, and rates in nats per sample. The strongest is first.
     fs : float
         The sampling rate, or 1 if it is not known.
+    account : Account
+        What conditioning did to the columns.
     """
 
     nodes: Nodes
     edges: Edges
     fs: float
+    account: Account
 
     @property
     def rates(self) -> Floats:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import comb
 
 import numpy as np
 
@@ -44,8 +45,8 @@ class SpectralTree:
         Of the edges.
     matrix : ndarray of shape (n_channels, n_channels), or None
         The weights of all pairs, if they were kept.
-    n_tests : int
-        The pairs, times the plans that were tried.
+    n_plans : int
+        Those that were tried.
     """
 
     segments: Segments
@@ -54,12 +55,17 @@ class SpectralTree:
     rivals: Edges
     spectra: CrossSpectra
     matrix: Floats | None
-    n_tests: int
+    n_plans: int
 
     @property
     def plan(self) -> Plan:
         """The plan that was chosen."""
         return self.segments.plan
+
+    @property
+    def n_tests(self) -> int:
+        """The pairs, times the plans that were tried."""
+        return max(comb(self.segments.n_channels, 2), 1) * self.n_plans
 
     def contenders(self, per_node: int) -> Edges:
         """Return the tree's pairs, and up to `per_node` that chance could have put in it."""
@@ -85,7 +91,6 @@ def find_tree(
 ) -> SpectralTree:
     """Choose a plan, and take the paper's six steps. `observed` and `debias` are `EdgeWeight`'s."""
     n_channels = recording.n_channels
-    n_tests = max(n_channels * (n_channels - 1) // 2, 1) * choices.count
 
     def chow_liu(plan: Plan) -> SpectralTree:
         segments = Segments.of(recording, plan, workers)  # step 1
@@ -99,12 +104,12 @@ def find_tree(
             matrix = None
             edges, rivals = forests_of_tiles(rates, n_channels)
         of_edges = spectra.of_pairs(edges.pairs)
-        return SpectralTree(segments, weight, edges, rivals, of_edges, matrix, n_tests)
+        return SpectralTree(segments, weight, edges, rivals, of_edges, matrix, choices.count)
 
     tree = chow_liu(choose_plan(recording, choices, workers))
     if len(choices.lengths) == 1:
         return tree
-    clear = gaussian_p_values(tree.spectra, tree.plan, n_tests) < _CLEAR_P_VALUE
+    clear = gaussian_p_values(tree.spectra, tree.plan, tree.n_tests) < _CLEAR_P_VALUE
     plan = reconsider_plan(recording, choices, tree.plan, tree.edges.pairs[clear], workers)
     if plan == tree.plan:
         return tree

@@ -1,18 +1,13 @@
 import networkx as nx
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from scipy import signal, stats
 
+from examples.benchmarks.faults import AWKWARD_NULLS, independent
 from sktree import ChowLiuSpectralTree, LTITreeSimulator
-from sktree._data.passes import PairGroup
 from sktree._data.readers import read
-from sktree._inference.significance import (
-    _hoeffding_bound,
-    block_correlations,
-    flipped_energy_p_values,
-    p_values,
-)
+from sktree._inference.significance import Significance
 from sktree._search.choice import Choices
 from sktree._spectra.plan import Plan
 from sktree._structure.tree import find_tree
@@ -61,18 +56,6 @@ def test_independent_channels_stay_apart(name):
         X[rng.random(X.shape) < 0.05 * (seed % 2)] = np.nan
         linked += len(ChowLiuSpectralTree(alpha=0.05, **SETTINGS[seed % 5]).fit(X).edges_) > 0
     assert linked <= 3
-
-
-def test_the_flip_test_against_actual_flips():
-    X = noise(1280, 2)
-    X[2:, 1] += 0.08 * X[:-2, 0]
-    blocks = block_correlations(read(X).recording, PairGroup(np.array([[0, 1]]), slice(1)), 128, 7)
-    x, y = (X - X.mean(axis=0)).T
-    assert_allclose(blocks[0].sum(axis=0), np.correlate(y, x, "full")[1272:1287], atol=1e-8)
-    terms = blocks[0] * (1 - abs(np.arange(-7, 8)) / 8)
-    flipped = np.sum((np.sign(noise(20_000, 128)) @ terms) ** 2, axis=1)
-    exact = np.mean(flipped >= np.sum(terms.sum(axis=0) ** 2))
-    assert flipped_energy_p_values(blocks, Plan(8))[0] == pytest.approx(exact, rel=0.25)
 
 
 def test_a_forest(Tree):
@@ -124,18 +107,48 @@ def test_neither_test_alone_makes_an_edge():
         options = {"debias": True, "keep_matrix": True}
         return find_tree(read(X).recording, Choices(Plan(8), [8]), np.ones(2), workers, **options)
 
+    def p_value(samples, spectra):
+        test = Significance(samples.segments.recording, samples.plan, lively=np.ones(2))
+        return test(spectra.edges.pairs, spectra.spectra, workers)[0]
+
     with Workers(1) as workers:
         weak, strong = fit(0.05), fit(1)
-        for samples, spectra in [(weak, strong), (strong, weak)]:
-            assert p_values(samples.segments, weak.edges.pairs, spectra.spectra, 1, workers) > 1e-4
-        assert p_values(strong.segments, weak.edges.pairs, strong.spectra, 1, workers) < 1e-8
+        assert min(p_value(weak, strong), p_value(strong, weak)) > 1e-4
+        assert p_value(strong, strong) < 1e-8
 
 
-def test_the_one_lag_bound_holds_for_actual_flips():
-    X = noise(1280, 2)
-    X[2:, 1] += 0.07 * X[:-2, 0]
-    group = PairGroup(np.array([[0, 1]]), slice(1))
-    (bound,) = _hoeffding_bound(read(X).recording, group, np.array([2]), n_blocks=40)
-    terms = (X[:, 0] * np.r_[X[2:, 1], 0, 0]).reshape(40, -1).sum(axis=1)
-    exact = np.mean(abs(np.sign(noise(50_000, 40)) @ terms) >= abs(terms.sum()))
-    assert exact < bound < 20 * exact
+@pytest.mark.filterwarnings("ignore:Over 20% of the samples")
+@pytest.mark.parametrize("kind", AWKWARD_NULLS)
+def test_awkward_independent_channels_stay_apart(Tree, kind):
+    edges = [Tree(alpha=0.05).fit(independent(kind, seed, 2048)).edges_ for seed in range(10)]
+    assert np.count_nonzero(list(map(len, edges))) <= 1
+
+
+def test_hum_and_a_gappy_confounder_link_nothing():
+    linked = 0
+    for seed in range(12):
+        X = disturb(noise(2000, 6, seed=seed), "hum", seed)
+        X[:, 1:] += 3 * X[:, :1]
+        X[noise(2000, seed=50 + seed) > 1.4, 0] = np.nan
+        linked += len(ChowLiuSpectralTree(alpha=0.05, confounders=[0]).fit(X).edges_) > 0
+    assert linked <= 1
+
+
+def test_a_pair_that_moves_in_a_few_storms_is_significant():
+    x, w = noise(2, 500)
+    x *= np.where(np.arange(500) % 125 < 6, 30, 1)
+    table = ChowLiuSpectralTree().fit(np.c_[x, x + 0.3 * w, noise(500, 12, seed=1)]).edge_table()
+    assert table["p_value"][0] < 1e-6
+
+
+def test_the_peak_test_is_the_t_test_of_a_correlation():
+    X = noise(4096, 2) @ [[1, 0.06], [0, 1]]
+    plan = Plan(2)
+    with Workers(1) as workers:
+        recording = read(X - X.mean(axis=0)).recording
+        tree = find_tree(
+            recording, Choices(plan, [2]), np.ones(2), workers, debias=True, keep_matrix=True
+        )
+    lags, n_tests, p_values = Significance(recording, plan, np.ones(2))._peaks(tree.spectra, 1.0)
+    assert lags[0] == 0
+    assert p_values[0] / n_tests[0] == pytest.approx(stats.pearsonr(*X.T).pvalue, rel=0.02)

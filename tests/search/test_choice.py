@@ -28,3 +28,13 @@ def test_clean_data_get_a_taper(n_nodes):
     tree = ChowLiuSpectralTree().fit(network.sample(4096))
     assert tree.window_ == "hann"
     assert pairs(tree.edges_) == pairs(network.edges)
+
+
+@pytest.mark.parametrize(("filters", "snr"), [("lowpass", 100), ("fir", 1e4)])
+def test_strong_edges_are_resolved(filters, snr):
+    for seed in range(4):
+        network = LTITreeSimulator(20, filters=filters, snr=snr, random_state=seed)
+        tree = ChowLiuSpectralTree().fit(network.sample(4096))
+        assert tree.window_ == "hann"
+        assert pairs(tree.edges_) == pairs(network.edges)
+    assert snr < 1e4 or tree.segment_length_ == 2048

@@ -52,7 +52,7 @@ def real_values(X: Any) -> Array:
 
 
 def _equal_trials(n_trials: int, n_times: int) -> Runs:
-    return Runs.end_to_end(np.full(n_trials, n_times), np.arange(n_trials))
+    return Runs.end_to_end(np.full(n_trials, n_times), np.arange(n_trials), np.zeros(n_trials, int))
 
 
 def _stays_on_device(X: Array) -> bool:

@@ -27,7 +27,7 @@ def read_table(X: Any) -> Source:
     values = _values(frame)
     places, fs = read_index(frame.index)
     if (np.diff(places) == 1).all():
-        return Source(_one_trial(values, np.array([len(values)])), frame.columns, fs)
+        return Source(_one_trial(values, np.array([len(values)]), np.array([0])), frame.columns, fs)
     recording, rows = _place_rows(values, places)
     return Source(recording, frame.columns, fs, rows)
 
@@ -68,8 +68,9 @@ def _place_rows(values: Floats, places: Ints) -> tuple[Recording, Ints]:
     placed = np.full((sorted_rows[-1] + 1, values.shape[1]), np.nan, dtype=dtype)
     placed[rows] = values
     lengths = np.diff(sorted_rows[1:][ends_run], prepend=0, append=len(placed))
-    return _one_trial(placed, lengths), rows
+    times = np.append(0, np.cumsum(steps)[ends_run])
+    return _one_trial(placed, lengths, times), rows
 
 
-def _one_trial(values: Floats, lengths: Ints) -> Recording:
-    return Recording.of(values, Runs.end_to_end(lengths, np.zeros_like(lengths)))
+def _one_trial(values: Floats, lengths: Ints, times: Ints) -> Recording:
+    return Recording.of(values, Runs.end_to_end(lengths, np.zeros_like(lengths), times))

@@ -30,7 +30,8 @@ def join_trials(trials: list[Source]) -> Source:
 
     run_lengths = [trial.recording.runs.length for trial in trials]
     trial_of_run = np.repeat(np.arange(len(trials)), [len(lengths) for lengths in run_lengths])
-    runs = Runs.end_to_end(np.concatenate(run_lengths), trial_of_run)
+    times = np.concatenate([trial.recording.runs.time for trial in trials])
+    runs = Runs.end_to_end(np.concatenate(run_lengths), trial_of_run, times)
 
     sizes = np.array([part.shape[0] for part in parts])
     rows = [

@@ -1,0 +1,50 @@
+"""Work out a recording's baseline and faults. Each needs the other, so they are found in turn."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._data.recording import Recording
+from .._utils.arrays import CHUNK, Floats, to_host
+from .._utils.indexing import slices
+from .._utils.workers import Reading, Workers
+from .baseline import Baseline
+from .cycles.search import CycleSearch
+from .faults.scan import find_faults
+from .faults.spans import set_aside_false_values
+from .repair import Repairs
+from .skew import find_logarithms, look_skewed
+
+_SKEW_ROWS, _SKEW_STRETCHES = 2048, 8
+
+
+def diagnose(recording: Recording, scale: Floats, center: Floats, workers: Workers) -> Repairs:
+    """Find the baseline of a recording that has no transform, and its faults.
+
+    `scale` and `center` are those of a `Conditioner`.
+    """
+    excerpt = recording.excerpt(_SKEW_ROWS, _SKEW_STRETCHES)
+    panels = slices(recording.n_columns, CHUNK // excerpt.n_rows)
+    jobs = [Reading(_logarithms, excerpt.of_columns(panel), scale[panel]) for panel in panels]
+    logarithms = np.concatenate(list(workers.run(jobs, "Skew")))
+    logarithms[recording.n_channels :] = None  # a confounder acts as it was recorded
+    plain = Baseline(scale, logarithms)
+
+    cycles = CycleSearch(recording, center, workers)
+    baseline = cycles.find(Repairs.without_faults(plain))
+    findings = find_faults(recording, baseline, workers)
+    if any(baseline.cycles or faults.has_stretches() for faults in filter(None, findings.faults)):
+        # Faults may have spoilt the profile of a cycle, and bad stretches may have hidden one.
+        better = cycles.find(Repairs(plain, findings))
+        if better.cycles or baseline.cycles:
+            baseline, findings = better, find_faults(recording, better, workers)
+    return Repairs(baseline, findings)
+
+
+def _logarithms(excerpt: Recording, scale: Floats) -> np.ndarray:
+    x = to_host(excerpt.samples()).T * scale[:, None]
+    skewed = look_skewed(x)
+    if not skewed.any():
+        return np.full(len(x), None)
+    set_aside_false_values(x, excerpt.precision)
+    return find_logarithms(x)

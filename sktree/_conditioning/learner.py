@@ -1,0 +1,210 @@
+"""Fit whitening, bounds and the confounders' taps to an excerpt of a few repaired channels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.recording import Recording
+from .._utils.arrays import Bools, Floats, Ints, to_host
+from .conditioner import Mender
+from .confounders import fit_taps, lags_left, subtract
+from .empty_band import add_floor, floor_sizes
+from .filters import MAX_ORDER, shorten
+from .gaps import extend
+from .outliers import find_bounds, tame
+from .track import Track
+from .whitening import Autoregressions, Sharing, Whitening, taper_around
+
+# Filters improve with the fills, the wild values and the confounders' taps, and those with the
+# filters. They settle within a few rounds.
+_FILTER_ROUNDS, _CONFOUNDER_ROUNDS = 3, 4
+
+# A taper's ramp is several filters long, so that it hardly leaks, but spares most of a short run.
+_LONGEST_RAMP, _RAMPS_PER_RUN = 4 * MAX_ORDER, 8
+_ECHOES_PER_EXCERPT = 16  # likewise, a wild value's echo may cost a short excerpt only so much
+_CLEAR_MEAN = 3  # standard errors
+_NO_GAIN = 1e-9  # at frequency 0, which a filter has only if it takes differences
+# Fills are smooth, so a filter that is fitted to little else takes the channel for smoother and
+# smoother. This much of it is then taken for noise.
+_MOSTLY_FILLED, _FILLED_RIDGE = 1 / 3, 1e-2
+_TINY = 1e-100  # a sum of weights may be 0
+_LEAST_VARIANCE = 1e-24  # of the mean square; anything less is rounding
+
+
+@dataclass(frozen=True)
+class Learned:
+    """What a `RobustConditioner` adds to centring, and how many samples of each column gave it."""
+
+    taps: Floats
+    floor: Floats
+    filters: Floats
+    level: Floats
+    median: Floats
+    bound: Floats
+    observed: Floats
+    lively: Floats
+    n_seen: Ints
+
+    @classmethod
+    def empty(cls, n_columns: int, n_confounders: int) -> Learned:
+        """Return zeros, to `put` the panels into."""
+        taps, filters = (
+            np.zeros((n_columns, n_confounders, MAX_ORDER + 1)),
+            np.zeros((n_columns, MAX_ORDER + 1)),
+        )
+        floor, *others = np.zeros((len(fields(cls)) - 2, n_columns))
+        return cls(taps, floor, filters, *others)
+
+    def put(self, columns: Ints, part: Learned) -> None:
+        """Overwrite some columns."""
+        for field in fields(self):
+            getattr(self, field.name)[columns] = getattr(part, field.name)
+
+
+class _Start(NamedTuple):
+    """A track that is ready to be whitened, what was done to it, and its first autoregressions."""
+
+    track: Track
+    taps: Floats
+    floor: Floats
+    models: Autoregressions
+
+
+class Learner:
+    """Fits the confounders' taps, whitening and bounds to a few repaired channels."""
+
+    def __init__(
+        self, excerpt: Recording, *, pooled: bool = False, common_filter: Floats | None = None
+    ) -> None:
+        self._seeds, excerpt = excerpt.columns, excerpt.extract()
+        mender, self._runs = excerpt.transform, excerpt.runs
+        assert isinstance(mender, Mender)
+        self._centered = to_host(mender.centered(excerpt))
+        self._n_confounders = excerpt.n_confounders
+        self._evening = mender.evening(self._runs) if mender.repairs.findings.uneven else None
+        self._is_whole = not (self._runs.before.any() or self._runs.after.any())
+        usual_run = int(np.median(self._runs.extent))
+        self._ramp = min(_LONGEST_RAMP, max(1, usual_run // _RAMPS_PER_RUN))
+        self._common_filter = common_filter
+        self._sharing: Sharing = "filter" if pooled else "nothing"
+        if self._evening is not None and not pooled:
+            self._sharing = "order"  # a gain commutes with the filters only where they are alike
+
+        # Every kind of whitening starts from the same track and the same autoregressions.
+        no_taps = np.zeros((excerpt.n_columns, self._n_confounders, MAX_ORDER + 1))
+        self._first_start = self._start(no_taps, gappy=excerpt.gappy)
+
+    def learn(self, whitening: Whitening) -> Learned:
+        """Fit everything, with one kind of whitening."""
+        learned, white = self._fit(self._first_start, whitening)
+        for _ in range(_CONFOUNDER_ROUNDS if self._n_confounders else 0):
+            n_lags = lags_left(white, self._n_confounders)
+            if not n_lags.any():
+                break
+            taps = fit_taps(self._lay_out(), learned.filters, learned.taps, n_lags)
+            learned, white = self._fit(self._start(taps, gappy=True), whitening)
+        return learned
+
+    def _lay_out(self) -> Track:
+        return Track.lay_out(self._centered, self._runs.extent)
+
+    def _start(self, taps: Floats, *, gappy: bool) -> _Start:
+        """Take the confounders out, and give an empty band a floor if the first fit shows one."""
+
+        def with_floor(floor: Floats) -> _Start:
+            track = self._lay_out()
+            if taps.any():
+                subtract(track, taps)
+            if floor.any():
+                add_floor(track, floor, self._seeds, self._runs.origins())
+            if gappy:
+                track.bridge_gaps()
+            return _Start(track, taps, floor, self._autoregressions(track, _holes(track)))
+
+        start = with_floor(np.zeros(len(taps)))
+        floor = floor_sizes(start.models.filters("full"), start.models.innovation_sizes())
+        return with_floor(floor) if floor.any() else start
+
+    def _autoregressions(self, track: Track, holes: Bools) -> Autoregressions:
+        ridge = np.zeros(len(track.x))
+        if track.gaps is not None:
+            n_filled, n_lost = track.n_filled(), track.gaps.lost.sum(axis=1)
+            ridge[n_filled > _MOSTLY_FILLED * (track.length.sum() - n_lost)] = _FILLED_RIDGE
+        taper = taper_around(holes, self._ramp)
+        return Autoregressions(track.x, taper, ridge, sharing=self._sharing)
+
+    def _fit(self, start: _Start, whitening: Whitening) -> tuple[Learned, Floats]:
+        """Return what is learned from a track, and its whitened rows less their level."""
+        track, models = start.track.copy(), start.models
+        room, holes = track.room(), _holes(track)
+        # Only samples that differ from the one before set the bounds, so that a channel of rare
+        # events keeps them.
+        moving = (track.x != np.roll(track.x, 1, axis=1)) & ~room
+        n_moving = np.count_nonzero(moving, axis=1)
+        echo = min(MAX_ORDER, int(track.length.sum()) // _ECHOES_PER_EXCERPT)
+        for rounds_left in reversed(range(_FILTER_ROUNDS)):
+            filters = models.filters(whitening)
+            if self._common_filter is not None:
+                filters[:] = self._common_filter
+            white = track.innovations(shorten(filters))
+            offset = self._even_out(white, track)
+            median, bound = find_bounds(white, moving)
+            wild = (abs(white - median[:, None]) > bound[:, None]) & moving
+            if rounds_left == 0 or (track.gaps is None and not wild.any()):
+                break
+            holes = holes | wild
+            moving &= ~extend(wild, echo)
+            models = self._autoregressions(track, holes)
+
+        tame(white, filters, median, bound, room)
+        white = white[:, track.times()]
+        n_seen = np.full(len(white), white.shape[1])
+        n_filled = np.zeros_like(n_seen)
+        if track.gaps is not None:
+            n_seen, white = np.sum(~np.isnan(white), axis=1), np.nan_to_num(white)
+            n_filled = track.n_filled()
+        count = np.maximum(n_seen, 1)
+        level, gain = self._standardize(white, count, filters)
+        learned = Learned(
+            taps=start.taps,
+            floor=start.floor,
+            filters=filters * gain[:, None],
+            level=(offset + level) * gain,
+            median=(median - level) * gain,
+            bound=bound * gain,
+            observed=1 - n_filled / count,
+            lively=np.minimum(n_moving / count, 1),
+            n_seen=n_seen,
+        )
+        white -= level[:, None]
+        return learned, white
+
+    def _even_out(self, white: Floats, track: Track) -> Floats:
+        """Even the loudness out, in place. Returns the levels that were subtracted first."""
+        if self._evening is None:
+            return np.zeros(len(white))
+        values = white[:, track.times()]
+        weight = self._evening**2 * ~np.isnan(values)
+        level = np.nansum(weight * values, axis=1) / np.maximum(weight.sum(axis=1), _TINY)
+        white[:, track.times()] = (values - level[:, None]) * self._evening
+        return level
+
+    def _standardize(self, white: Floats, count: Ints, filters: Floats) -> tuple[Floats, Floats]:
+        """Return the level to subtract from each row, and the gain that makes its variance 1."""
+        level, power = white.sum(axis=1) / count, np.vecdot(white, white) / count
+        if not self._is_whole:
+            # A mean that is only the excerpt's noise would put an offset into the whole recording.
+            is_noise = level**2 * count < _CLEAR_MEAN**2 * (power - level**2)
+            passes_mean = abs(filters.sum(axis=1)) > _NO_GAIN
+            level = np.where(is_noise & passes_mean, 0, level)
+        deviation = np.sqrt(np.maximum(power - level**2, _LEAST_VARIANCE * power))
+        return level, 1 / np.where(deviation > 0, deviation, 1)
+
+
+def _holes(track: Track) -> Bools:
+    """Mark what a filter can't be fitted to: the room between runs, and long gaps."""
+    room = track.room()
+    return room[None, :] if track.gaps is None else room | track.gaps.lost

@@ -1,0 +1,153 @@
+"""The chance of a pair's cross-correlation, if the sign of each block of time were random.
+
+That holds whatever the channels' distributions, as long as they are symmetric and the blocks
+outlast their memory.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft, special
+
+from .._conditioning.tones import flattened
+from .._data.passes import PairGroup
+from .._data.recording import Recording
+from .._spectra.plan import Plan
+from .._utils.arrays import Floats, Ints, to_host
+from .._utils.indexing import ceil_div
+
+FINER = 4  # frequencies to each of the plan's, at which a band is cut out
+_UNCLIPPED = 0.93  # share of the samples. That costs a Gaussian pair 3% of its evidence
+_EVENTS = 0.4  # standard deviations that are always kept, so that rare events still stand out
+_TINY = 1e-100  # added to a sum of squares, which may be 0
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a test of one lag needs to know of the blocks' terms. It adds up over time.
+
+    Every field has shape (n_pairs,).
+    """
+
+    total: Floats
+    squares: Floats
+    count: Ints
+
+    @classmethod
+    def of(cls, terms: Floats) -> Terms:
+        """Summarize terms of shape (n_pairs, n_blocks)."""
+        return cls(terms.sum(axis=1), np.vecdot(terms, terms), np.count_nonzero(terms, axis=1))
+
+    def __add__(self, other: Terms) -> Terms:
+        return Terms(
+            self.total + other.total, self.squares + other.squares, self.count + other.count
+        )
+
+    def p_values(self, freedom_left: float = 1.0) -> Floats:
+        """Return the chance that random signs give as large a total.
+
+        Student's t gives it for Gaussian terms, and errs on the safe side where a few dominate.
+        """
+        explained = freedom_left * self.total**2 / (self.count * self.squares + _TINY)
+        all_alike = np.minimum(2.0 ** (1 - self.count), 1)
+        return np.maximum(correlation_p_values(explained, self.count - 1), all_alike)
+
+
+def quick_terms(excerpt: Recording, group: PairGroup, lags: Ints, n_blocks: int) -> Terms:
+    """Split each pair's correlation at its one lag into a few long blocks. This is quick."""
+    lags = lags[group.positions]
+    reach = int(abs(lags).max())
+    samples = np.pad(to_host(excerpt.samples()).T, ((0, 0), (reach, reach)))
+    if excerpt.gappy:
+        np.nan_to_num(samples, copy=False)
+    shifted = sliding_window_view(samples, excerpt.n_rows // n_blocks * n_blocks, axis=1)
+    first = shifted[group.pairs[:, 0], reach].reshape(len(lags), n_blocks, -1)
+    second = shifted[group.pairs[:, 1], reach + lags].reshape(len(lags), n_blocks, -1)
+    return Terms.of(np.vecdot(first, second))
+
+
+def careful_terms(chunk: Recording, group: PairGroup, lags: Ints, block_rows: Ints) -> Terms:
+    """Split it into blocks of each pair's own length, without memory or outliers."""
+    lags, block_rows = lags[group.positions], block_rows[group.positions]
+    terms = np.zeros((len(lags), ceil_div(chunk.n_rows, block_rows.min())))
+    for number, both in _memoryless_pairs(chunk, group):
+        first, second = _clipped(both)
+        first, second = first[max(-lags[number], 0) :], second[max(lags[number], 0) :]
+        products = first[: len(second)] * second[: len(first)]
+        sums = np.add.reduceat(products, np.arange(0, len(products), block_rows[number]))
+        terms[number, : len(sums)] = sums
+    return Terms.of(terms)
+
+
+def _memoryless_pairs(chunk: Recording, group: PairGroup) -> Iterator[tuple[int, Floats]]:
+    """Yield the number of each pair, and its flattened channels where both are known."""
+    samples = to_host(chunk.samples()).T
+    for number, pair in enumerate(group.pairs):
+        both = samples[pair]
+        both = both.compress(~np.isnan(both[0] + both[1]), axis=1)
+        if both.shape[1] > 0:
+            yield number, flattened(both)
+
+
+def _clipped(x: Floats) -> Floats:
+    """Cut the largest values of each row off, so that a few storms don't speak for all."""
+    bound = np.maximum(np.quantile(abs(x), _UNCLIPPED, axis=1), _EVENTS * x.std(axis=1))[:, None]
+    return flattened(x.clip(-bound, bound))
+
+
+def correlation_p_values(squared: Floats, freedom: Floats | int) -> Floats:
+    """Return the chance of a squared correlation, with this many degrees of freedom."""
+    return special.betainc(np.maximum(freedom, 1) / 2, 0.5, np.clip(1 - squared, 0, 1))
+
+
+def block_correlations(
+    chunk: Recording, group: PairGroup, n_blocks: int, reach: int, block_rows: Ints
+) -> Floats:
+    """Split each pair's cross-correlation by block, shape (n_pairs, n_blocks, 2 * reach + 1).
+
+    A pair's blocks have at least its `block_rows`, which may leave the last ones empty.
+    """
+    correlations = np.zeros((len(group.pairs), n_blocks, 2 * reach + 1))
+    for number, both in _memoryless_pairs(chunk, group):
+        n_times = both.shape[1]
+        size = max(ceil_div(n_times, n_blocks), block_rows[group.positions][number])
+        first, second = np.zeros((2, n_blocks * size + 2 * reach))
+        first[:n_times], second[reach : reach + n_times] = both
+
+        blocks = first[: n_blocks * size].reshape(n_blocks, size)
+        surroundings = sliding_window_view(second, size + 2 * reach)[::size]
+        n_fft = fft.next_fast_len(size + 2 * reach, real=True)
+        product = fft.rfft(surroundings, n_fft)
+        product *= fft.rfft(blocks, n_fft).conj()
+        correlations[number] = fft.irfft(product, n_fft)[:, : 2 * reach + 1]
+    return correlations
+
+
+def energy_p_values(correlations: Floats, plan: Plan, freedom_left: float = 1.0) -> Floats:
+    """Return the chance that random signs on `block_correlations` give as much energy."""
+    terms = correlations * np.concatenate([plan.lag_window[:0:-1], plan.lag_window])
+    if plan.lagged:
+        terms = terms - terms[..., ::-1]
+    if plan.bands is not None:
+        n_fft = FINER * plan.length
+        in_band = plan.in_band(fft.rfftfreq(n_fft))
+        terms = fft.rfft(terms, n_fft).compress(in_band, axis=-1).view(float)
+
+    # The energy is a quadratic form in the signs, and they can't change its diagonal.
+    form = terms @ terms.mT
+    trace = np.einsum("eii->e", form)
+    np.einsum("eii->ei", form)[:] = 0
+    form /= np.where(trace > 0, trace, 1)[:, None, None]
+
+    # A chi-square with the form's variance and kurtosis, which errs towards a heavier tail.
+    square = form @ form
+    second_moment = np.einsum("eij,eij->e", form, form) + _TINY
+    fourth_moment = np.einsum("eij,eij->e", square, square) + _TINY**2
+    freedom = second_moment**2 / fourth_moment
+    excess = freedom_left * (1 + form.sum(axis=(1, 2))) - 1
+    statistic = freedom + excess * np.sqrt(freedom / second_moment)
+    return special.chdtrc(freedom, np.maximum(statistic, 0))
