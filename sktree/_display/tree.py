@@ -231,7 +231,7 @@ def _shows_direction(table: pd.DataFrame, network: Network) -> Bools:
     """Tell for each row of an edge table whether the data show which way it points."""
     if isinstance(network, DirectedNetwork):
         return network.confidence > _SURE_DIRECTION
-    least_delay = np.maximum(_CLEAR_LEAD * table["delay_se"], _LEAST_LEAD / network.fs)
+    least_delay = np.maximum(_CLEAR_LEAD * table["delay_se"], _LEAST_LEAD * network.step)
     return ((table["delay"] > least_delay) & (table["p_value"] <= _SIGNIFICANT)).to_numpy()
 
 

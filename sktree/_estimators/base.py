@@ -117,6 +117,7 @@ class BaseTree(BaseEstimator, ABC):
     def _remember(self, source: Source, outcome: Outcome, network: Any) -> None:
         """Keep what new data are checked and conditioned by. Nothing may fail after this."""
         validate_data(self, _header(source), skip_check_array=True)
+        self.fs_ = network.fs
         self._index_fs, self._network = source.fs, network
         self._conditioner, self._neighbours = outcome.conditioner.for_new_data(), outcome.neighbours
 

@@ -107,6 +107,8 @@ class ChowLiuSpectralTree(BaseTree):
         The number of segments averaged, overlapping ones included.
     window_ : str or tuple
         The window used.
+    fs_ : float or None
+        The sampling rate, from `fs` or the input. None if delays are counted in samples.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of str
@@ -309,7 +311,7 @@ class ChowLiuSpectralTree(BaseTree):
         return UndirectedNetwork(
             task.nodes,
             edges,
-            fs=self.fs or source.fs or 1.0,
+            fs=self.fs or source.fs,
             account=give_account(task.survey, task.nodes, outcome.conditioner),
             rivals=tree.rivals,
             plan=tree.plan,

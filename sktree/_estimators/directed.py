@@ -113,6 +113,8 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         :func:`scipy.signal.lfilter` and :class:`LTITreeSimulator` take them.
     max_lag_ : int
         The longest lag that was searched.
+    fs_ : float or None
+        The sampling rate, from `fs` or the input. None if delays are counted in samples.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of str
@@ -168,7 +170,7 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
             models = fit_models(
                 search.candidates, search.chosen, search.recording, search.max_lag, workers
             )
-        network = _network_of(search, models, fs=self.fs or source.fs or 1.0)
+        network = _network_of(search, models, fs=self.fs or source.fs)
         self._remember(source, Outcome(search.screen, search.mild, search.neighbours), network)
         self._publish(search, models, network)
         return self
@@ -363,7 +365,7 @@ def _p_values(outcome: Outcome, candidates: Candidates, arcs: Ints, workers: Wor
     return significance_of(outcome)(ends, spectra, workers)
 
 
-def _network_of(search: _Search, models: Models, fs: float) -> DirectedNetwork:
+def _network_of(search: _Search, models: Models, fs: float | None) -> DirectedNetwork:
     rates = search.weights[search.chosen] / search.recording.n_rows
     confidence = direction_confidence(
         search.candidates,

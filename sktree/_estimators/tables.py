@@ -25,7 +25,7 @@ def undirected_table(network: UndirectedNetwork) -> pd.DataFrame:
     first, second = rivals.pairs.T
     rival_names = [*zip(network.labels(first), network.labels(second), strict=True), None]
     rival_rates = np.append(rivals.weights, 0)
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "source": network.labels(source),
             "target": network.labels(target),
@@ -33,10 +33,11 @@ def undirected_table(network: UndirectedNetwork) -> pd.DataFrame:
             "p_value": network.p_values(),
             "margin": network.rates - rival_rates[rival],
             "runner_up": pd.Series([rival_names[number] for number in rival], dtype=object),
-            "delay": abs(delay) / network.fs,
-            "delay_se": error / network.fs,
+            "delay": abs(delay) * network.step,
+            "delay_se": error * network.step,
         }
     )
+    return _with_unit(table, "delay", network.time_unit)
 
 
 def spectra_table(network: UndirectedNetwork) -> pd.DataFrame:
@@ -53,30 +54,32 @@ def spectra_table(network: UndirectedNetwork) -> pd.DataFrame:
         gain = abs(coherency) * np.where(backward, 1 / ratio, ratio)
     phase = np.angle(np.where(backward, coherency.conj(), coherency))
     coherence = np.minimum(abs(coherency) ** 2, 1)
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "source": network.labels(source),
             "target": network.labels(target),
-            "frequency": np.tile(plan.frequencies * network.fs, n_edges),
+            "frequency": np.tile(plan.frequencies / network.step, n_edges),
             "coherence": coherence.T.ravel(),
             "gain": gain.T.ravel(),
             "phase": phase.T.ravel(),
         }
     )
+    return _with_unit(table, "frequency", network.frequency_unit)
 
 
 def directed_table(network: DirectedNetwork) -> pd.DataFrame:
     """Return one row an arc."""
     parents, children = network.edges.pairs.T
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "source": network.labels(parents),
             "target": network.labels(children),
             "information_rate": network.rates,
-            "delay": network.lags / network.fs,
+            "delay": network.lags * network.step,
             "direction_confidence": network.confidence,
         }
     )
+    return _with_unit(table, "delay", network.time_unit)
 
 
 def channel_table(network: Network) -> pd.DataFrame:
@@ -84,16 +87,24 @@ def channel_table(network: Network) -> pd.DataFrame:
     account = network.account
     changes = {"logarithm": account.logarithm, "gain": account.gain, "floor": account.floor}
     columns = range(len(account.missing))
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "missing": account.missing,
             "set_aside": account.set_aside.sum(axis=1),
             "reason": [_reasons(shares) for shares in account.set_aside],
-            "cycle": account.period / network.fs,
+            "cycle": account.period * network.step,
             "changes": [", ".join(name for name in changes if changes[name][k]) for k in columns],
         },
         index=network.nodes.labels.rename("channel"),
     )
+    return _with_unit(table, "cycle", network.time_unit)
+
+
+def _with_unit(table: pd.DataFrame, quantity: str, unit: str) -> pd.DataFrame:
+    """Show the unit in the table's corner when it is printed, and keep it in `attrs` for code."""
+    table.columns.name = f"{quantity} in {unit}"
+    table.attrs[f"{quantity}_unit"] = unit
+    return table
 
 
 def _reasons(shares: Floats) -> str:

@@ -25,21 +25,36 @@ class Network:
     nodes : Nodes
     edges : Edges
         Positions among `nodes.channels`, and rates in nats per sample. The strongest is first.
-    fs : float
-        The sampling rate, or 1 if it is not known.
+    fs : float or None
+        The sampling rate in hertz, if it is known.
     account : Account
         What conditioning did to the columns.
     """
 
     nodes: Nodes
     edges: Edges
-    fs: float
+    fs: float | None
     account: Account
 
     @property
     def rates(self) -> Floats:
         """The edges' rates, of which no true one is negative."""
         return np.maximum(self.edges.weights, 0)
+
+    @property
+    def step(self) -> float:
+        """The time from one sample to the next, in `time_unit`."""
+        return 1.0 if self.fs is None else 1 / self.fs
+
+    @property
+    def time_unit(self) -> str:
+        """The unit of delays and periods."""
+        return "samples" if self.fs is None else "s"
+
+    @property
+    def frequency_unit(self) -> str:
+        """The unit of frequencies."""
+        return "cycles per sample" if self.fs is None else "Hz"
 
     def columns(self) -> Ints:
         """Return the edges as positions among the user's columns, in an array of their own."""
