@@ -1,4 +1,5 @@
 import matplotlib
+import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -28,3 +29,10 @@ def frame(network):
 @pytest.fixture(params=[ChowLiuSpectralTree, DirectedLTITree])
 def Tree(request):
     return request.param
+
+
+@pytest.fixture
+def timed():
+    """Eight channels with clear delays, every half hour from the first of March."""
+    X = LTITreeSimulator(8, filters="delay", random_state=0).sample(3000, as_frame=True)
+    return X.set_axis(pd.date_range("2024-03-01", periods=3000, freq="30min", name="time"))

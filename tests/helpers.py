@@ -1,5 +1,8 @@
 """Independent references, and disturbances to add to simulated data."""
 
+import io
+import warnings
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -108,3 +111,23 @@ def merging_flows():
     W[3:, 2] += W[:-3, 0] + W[:-3, 1]
     W[2:, 4] += 0.7 * W[:-2, 2] + W[:-2, 3]
     return W
+
+
+def same_wiring(X, reference, **options):
+    """Assert the same edges, arrows and delays."""
+    found, expected = (ChowLiuSpectralTree(**options).fit(Y).edge_table() for Y in (X, reference))
+    assert_array_equal(found[["source", "target"]], expected[["source", "target"]])
+    assert_allclose(found["delay"], expected["delay"], rtol=1e-3)
+
+
+def saved(frame, read=None, **options):
+    """A frame after a trip through a CSV file, read as the README reads one."""
+    file = io.StringIO(frame.to_csv(**options))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # pandas' own, about formats
+        return pd.read_csv(file, index_col=0, parse_dates=True, **(read or {}))
+
+
+def refused(X, message):
+    with pytest.raises(ValueError, match=message):
+        ChowLiuSpectralTree().fit(X)

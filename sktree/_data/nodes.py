@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils.arrays import Bools, Ints
-from .._utils.validation import is_integer, require, warn
+from .._utils.validation import is_integer, require
 
 _MOST_NAMES = 10  # in a message
 
@@ -56,15 +57,6 @@ class Nodes:
         """List some channels for a message."""
         return list_labels(self.labels[self.channels[channels]])
 
-    def check(self) -> None:
-        """Refuse if no channel varies, and warn of the columns that are left out."""
-        if len(self.channels) == 0:
-            raise ValueError(
-                "Every channel of X is constant or empty, so there is nothing to connect."
-            )
-        if not self.varies.all():
-            warn(f"Left out as constant or empty: {list_labels(self.labels[~self.varies])}.")
-
 
 def list_labels(labels: pd.Index) -> str:
     """List labels for a message."""
@@ -74,21 +66,31 @@ def list_labels(labels: pd.Index) -> str:
     return listed
 
 
+def _is_position(name: Any, labels: pd.Index) -> bool:
+    """Tell whether a name counts columns: an integer does, unless some are labelled by integers."""
+    is_unlabelled = labels.equals(pd.RangeIndex(len(labels)))
+    return is_integer(name) and (is_unlabelled or not any(map(is_integer, labels)))
+
+
+def find_column(parameter: str, name: Any, labels: pd.Index) -> int:
+    """Return the position of a column that the user named. This is the one rule for names."""
+    if _is_position(name, labels):
+        known = -len(labels) <= name < len(labels)
+        require(parameter, name, known, f"positions among the {len(labels)} columns of X")
+        return int(name) % len(labels)
+    known = isinstance(name, Hashable) and name in labels
+    require(parameter, name, known, f"labels of columns of X ({list_labels(labels)})")
+    return int(labels.get_loc(name))
+
+
 def mark_confounders(confounders: Any, labels: pd.Index) -> Bools:
-    """Mark the columns that the user named: strings are labels, and integers positions."""
+    """Mark the columns that the user named as confounders."""
     n_columns = len(labels)
     marked = np.zeros(n_columns, dtype=bool)
     if confounders is None:
         return marked
     for name in confounders if pd.api.types.is_list_like(confounders) else [confounders]:
-        if is_integer(name):
-            known = -n_columns <= name < n_columns
-            require("confounders", name, known, f"positions among the {n_columns} columns of X")
-            marked[name] = True
-        else:
-            known = isinstance(name, str | tuple) and name in labels
-            require("confounders", name, known, "labels of columns of X, or integer positions")
-            marked[labels.get_loc(name)] = True
+        marked[find_column("confounders", name, labels)] = True
     n_confounders = int(marked.sum())
     spare = n_confounders == 0 or n_columns - n_confounders >= 2
     require("confounders", confounders, spare, "few enough to leave two channels")

@@ -10,6 +10,7 @@ import numpy as np
 from .._utils.arrays import BLOCK, CHUNK, Array, Ints, batch, is_dask, take
 from .._utils.indexing import ceil_div, offsets, ranges
 from .runs import Runs
+from .stacked import StackedTrials
 
 _JOBS_PER_PASS = 8  # enough to share among threads, and few enough to cost nothing
 
@@ -83,7 +84,7 @@ class Recording:
     @property
     def in_memory(self) -> bool:
         """Whether the values are neither in a file nor on a cluster."""
-        return not (is_dask(self.values) or isinstance(self.values, np.memmap))
+        return not (is_dask(self.values) or isinstance(self.values, np.memmap | StackedTrials))
 
     @property
     def precision(self) -> float:
@@ -155,6 +156,8 @@ class Recording:
 
     def _gather(self, start: Ints, length: Ints) -> Array:
         """Return the columns in view over some ranges of rows, laid end to end."""
+        if isinstance(self.values, StackedTrials):
+            return self.values.gather(start, length, self.columns)
         first, stop = int(start.min()), int((start + length).max())
         values = self.values[first:stop, :]
         if len(start) == 1:

@@ -19,15 +19,14 @@ from .._data.pauses import inspect
 from .._data.readers import read
 from .._data.recording import Recording
 from .._data.source import Source
-from .._data.survey import Survey
 from .._structure.neighbour_fill import fill_from
 from .._structure.network import DirectedNetwork, Network
 from .._structure.search import Outcome
-from .._utils.arrays import Bools, Ints
+from .._utils.arrays import Ints
 from .._utils.cluster import workers_for
 from .._utils.extras import optional
 from .._utils.workers import Workers
-from .parameters import check_parameters, check_shape
+from .parameters import check_parameters, check_shape, warn_if_transposed
 from .tables import channel_table
 
 if TYPE_CHECKING:
@@ -90,13 +89,17 @@ class BaseTree(BaseEstimator, ABC):
         -------
         networkx.Graph or networkx.DiGraph
             Every channel is a node under its label, even if it has no edge. Confounders are
-            not. An edge's attributes are its row of :meth:`edge_table`.
+            not. An edge's attributes are its row of :meth:`edge_table`, and its rate as
+            `weight`. `runner_up` is text, and is left out where there is none.
         """
         network, nx = network_of(self), optional("networkx", "plot")
         graph = nx.DiGraph() if isinstance(network, DirectedNetwork) else nx.Graph()
         graph.add_nodes_from(network.nodes.in_graph)
-        for row in self.edge_table().to_dict("records"):
-            graph.add_edge(row.pop("source"), row.pop("target"), **row)
+        for rate, row in zip(network.rates, self.edge_table().to_dict("records"), strict=True):
+            source, target, rival = row.pop("source"), row.pop("target"), row.pop("runner_up", None)
+            if rival is not None:  # as text, since graph files hold no pairs
+                row["runner_up"] = f"{rival[0]} -- {rival[1]}"
+            graph.add_edge(source, target, weight=float(rate), **row)
         return graph
 
     @abstractmethod
@@ -112,6 +115,7 @@ class BaseTree(BaseEstimator, ABC):
         check_parameters(vars(self))
         source = read(X)
         check_shape(source.values.shape)
+        warn_if_transposed(source)
         return source
 
     def _remember(self, source: Source, outcome: Outcome, network: Any) -> None:
@@ -144,13 +148,6 @@ class BaseTree(BaseEstimator, ABC):
         assert isinstance(conditioner, RobustConditioner)
         fills = fill_from(self._neighbours, conditioner, recording, workers)
         return conditioner.with_fills(fills).apply(recording)
-
-
-def find_nodes(source: Source, survey: Survey, is_confounder: Bools) -> Nodes:
-    """Decide what each column stands for, and say so if any is left out."""
-    nodes = Nodes(source.labels, source.named, is_confounder, survey.varies)
-    nodes.check()
-    return nodes
 
 
 def final_step(estimator: Any) -> Any:

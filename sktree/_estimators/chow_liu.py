@@ -16,6 +16,7 @@ from .._conditioning.account import give_account
 from .._conditioning.learn import learn_conditioners
 from .._data.nodes import Nodes, mark_confounders
 from .._data.pauses import inspect
+from .._data.roles import find_nodes, warn_of_slow_channels
 from .._data.source import Source
 from .._data.survey import Survey
 from .._graph.edges import components
@@ -34,8 +35,8 @@ from .._utils.arrays import Floats, beside
 from .._utils.deferred import Deferred
 from .._utils.validation import is_word
 from .._utils.workers import Workers
-from .base import BaseTree, Resamples, find_nodes
-from .parameters import TRIAL_LENGTH, check_band, check_matrix_fits
+from .base import BaseTree, Resamples
+from .parameters import check_band, check_matrix_fits, is_flat_window
 from .tables import spectra_table, undirected_table
 
 _TAPER_OVERLAP = 0.5  # Welch's: it wins back most of what a taper's ends waste
@@ -68,8 +69,8 @@ class ChowLiuSpectralTree(BaseTree):
         Any window of :func:`scipy.signal.get_window`. "auto" is a boxcar (Bartlett's method),
         or Hann if `robust` is set and the boxcar's leakage would cap an edge's coherence.
     overlap : float or "auto", default="auto"
-        The fraction of a segment that the next one shares. "auto" is 0 for a boxcar and 0.5
-        for any other window.
+        The fraction of a segment that the next one shares, up to 0.99. "auto" is 0 for a boxcar
+        and 0.5 for any other window.
     robust : bool, default=True
         Whiten each channel, clip wild values and remove the rates' bias, so that drift, hum
         and spikes do no harm. False is the paper as published, on mean-removed data.
@@ -78,9 +79,9 @@ class ChowLiuSpectralTree(BaseTree):
     band : (low, high) or list of them, default=None
         The frequencies that count: in the units of the sampling rate where that is known, else
         in cycles per sample. None is all.
-    confounders : list of str or int, default=None
+    confounders : list of column names, default=None
         Columns whose effect is removed from all others, and which are left out of the tree.
-        Strings are labels and integers are positions.
+        A name is a label. An integer is a position only where no label is an integer.
     coupling : {"total", "lagged"}, default="total"
         "lagged" counts only what instantaneous mixing can't explain.
     alpha : float, default=None
@@ -173,9 +174,10 @@ class ChowLiuSpectralTree(BaseTree):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_channels), or trials
-            Rows are time. Trials are a list of such arrays or frames, or an array of shape
-            (n_trials, n_samples, n_channels). A memmap is read in chunks, and a Dask array
-            where it lives.
+            Rows are time. Trials are a list of such arrays or tables, an array of shape
+            (n_trials, n_samples, n_channels) or a (trial, time) index. MNE and xarray objects
+            are read by their own labels. A memmap is read in chunks, and a Dask array where it
+            lives.
         y : None
             Ignored.
 
@@ -265,7 +267,9 @@ class ChowLiuSpectralTree(BaseTree):
         if self.n_segments is not None:
             runs, length = first_segments(survey.recording.runs, length, self.n_segments)
             survey = survey.during(runs, workers)
-        nodes = find_nodes(source, survey, is_confounder)
+        nodes = find_nodes(source, survey, is_confounder, workers)
+        if self.robust:
+            warn_of_slow_channels(survey, nodes, self.fs or source.fs, workers)
         plan = replace(plan, n_confounders=len(nodes.confounders))
         choices = Choices(plan, open_lengths(survey.recording.runs, plan, length))
         if self.robust and is_word(self.window, "auto"):
@@ -281,7 +285,7 @@ class ChowLiuSpectralTree(BaseTree):
     def _overlap(self, window: Any) -> float:
         if self.overlap != "auto":
             return float(self.overlap)
-        is_flat = window != "hann" and np.ptp(Plan(TRIAL_LENGTH, window).taper) == 0
+        is_flat = window == "boxcar" or (window != "hann" and is_flat_window(window))
         return 0.0 if is_flat else _TAPER_OVERLAP
 
     def _find_tree(self, task: _Task, workers: Workers, *, keep_matrix: bool) -> Outcome:
@@ -362,7 +366,8 @@ def _run_later(test: Any, n_jobs: int | None, verbose: int) -> Floats:
 
 def _sparse_rates(network: UndirectedNetwork) -> Any:
     n_columns = len(network.nodes.labels)
-    upper = coo_array((network.rates, tuple(network.columns().T)), shape=(n_columns, n_columns))
+    first, second = network.columns().T.astype(np.int32)  # as SciPy's graph routines need
+    upper = coo_array((network.rates, (first, second)), shape=(n_columns, n_columns))
     return (upper + upper.T).tocsr()
 
 

@@ -15,6 +15,7 @@ from .._conditioning.learn import learn_conditioners
 from .._data.nodes import Nodes, mark_confounders
 from .._data.pauses import inspect
 from .._data.recording import Recording
+from .._data.roles import find_nodes, warn_of_slow_channels
 from .._data.runs import Runs
 from .._data.source import Source
 from .._graph.edges import Edges, components
@@ -34,7 +35,7 @@ from .._structure.search import Outcome, find_robust_tree
 from .._structure.tree import SpectralTree, warn_of_oddities
 from .._utils.arrays import Floats, Ints
 from .._utils.workers import Workers
-from .base import BaseTree, Resamples, find_nodes
+from .base import BaseTree, Resamples
 from .parameters import check_matrix_fits
 from .tables import directed_table
 
@@ -43,6 +44,8 @@ _SEGMENT_PER_LAG = 3
 _LEAST_SCREEN_LENGTH, _LEAST_AUTOMATIC_SCREEN_LENGTH = 16, 64
 _LEAST_TAPERED_RUN = 32  # rows, below which a taper's segments would be too few
 _LEAST_AUTOMATIC_LAGS = 128  # so that a filter's tail has room, even if the screen is short
+
+_PROBE = object()
 
 
 class _Search(NamedTuple):
@@ -190,7 +193,16 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
             while the network is as it was in `fit`. Missing values stay missing, and a column
             that was constant in `fit` gives 0.
         """
+        if X is _PROBE:
+            return np.empty((0, self.n_features_in_))
         source = self._read_new_data(X)
+        # Only a call shows whether set_output or the global configuration asks for a table.
+        if source.layout != "rows" and not isinstance(self.transform(_PROBE), np.ndarray):
+            raise ValueError(
+                "X holds trials, whose errors don't fit in one table. Pass them as one frame with "
+                "a (trial, time) index, as from pd.concat(trials, keys=...), or use "
+                'set_output(transform="default").'
+            )
         error = self._errors(source).error
         error[:, ~self._network.nodes.varies] = 0
         return source.like_input(error)
@@ -260,7 +272,8 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         remedy = "use ChowLiuSpectralTree(store_rates=False)"
         check_matrix_fits(source.values.shape, remedy=remedy)
         survey = inspect(source, workers, drop_stalls=True)
-        nodes = find_nodes(source, survey, mark_confounders(None, source.labels))
+        nodes = find_nodes(source, survey, mark_confounders(None, source.labels), workers)
+        warn_of_slow_channels(survey, nodes, self.fs or source.fs, workers)
         raw = survey.view_of(nodes)
         white, mild = learn_conditioners(raw, survey, ["full", "mild"], workers)
 

@@ -6,13 +6,16 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import signal
 
-from .._spectra.plan import NYQUIST, Bands
-from .._utils.validation import is_between, is_flag, is_integer, is_word, require
+from .._data.source import Source
+from .._spectra.plan import NYQUIST, Bands, Plan
+from .._utils.validation import is_between, is_flag, is_integer, is_word, require, warn
 
 MAX_CHANNELS = 2**15  # whose matrix of rates takes 8 GiB
-TRIAL_LENGTH = 16  # at which a window is looked at, before the segment length is known
+_TRIAL_LENGTH = 1024  # at which a window is looked at, before the segment length is known
+_MOST_OVERLAP = 0.99  # time and memory grow as 1 / (1 - overlap), and 0.9 already gains nothing
+# An array that is this short, and this many times wider, more likely has its channels in rows.
+_FEW_ROWS, _TIMES_WIDER, _MANY_COLUMNS = 512, 3, 100
 _RATE_ERROR = 1e-3  # of a sampling rate that comes from timestamps
 
 
@@ -21,13 +24,9 @@ class _Rule(NamedTuple):
     expected: str
 
 
-def _is_window(value: Any) -> bool:
-    """Tell whether SciPy makes a usable window of the value."""
-    try:
-        taper = signal.get_window(value, TRIAL_LENGTH)
-    except (ValueError, TypeError, IndexError):
-        return False
-    return bool(np.isfinite(taper).all() and taper.any())
+def is_flat_window(window: Any) -> bool:
+    """Tell whether a window is a boxcar by any name."""
+    return bool(np.ptp(Plan(_TRIAL_LENGTH, window).taper) == 0)
 
 
 _RULES = {
@@ -39,12 +38,14 @@ _RULES = {
         lambda value: value is None or is_integer(value, 2), "None or an integer of at least 2"
     ),
     "window": _Rule(
-        lambda value: is_word(value, "auto") or _is_window(value),
+        lambda value: is_word(value, "auto") or Plan(_TRIAL_LENGTH, value).has_taper(),
         '"auto" or a window of scipy.signal.get_window, such as "hann" or ("kaiser", 6)',
     ),
     "overlap": _Rule(
-        lambda value: is_word(value, "auto") or (is_between(value, -1, 1) and value >= 0),
-        '"auto" or a fraction of a segment, from 0 to below 1',
+        lambda value: (
+            is_word(value, "auto") or (is_between(value, -1, 1) and 0 <= value <= _MOST_OVERLAP)
+        ),
+        f'"auto" or a fraction of a segment, from 0 to {_MOST_OVERLAP}',
     ),
     "robust": _Rule(is_flag, "True or False"),
     "fs": _Rule(
@@ -105,6 +106,23 @@ def check_shape(shape: tuple[int, int]) -> None:
         raise ValueError(
             f"X has n_features = {n_columns}. Columns are channels, and at least 2 are needed."
         )
+
+
+def warn_if_transposed(source: Source) -> None:
+    """Warn of input whose rows are likely the channels. A time index leaves no doubt."""
+    n_columns, runs = source.recording.n_columns, source.recording.runs
+    is_wide = n_columns >= max(_TIMES_WIDER * runs.longest, _MANY_COLUMNS)
+    if source.fs is not None or runs.longest > _FEW_ROWS or not is_wide or n_columns > MAX_CHANNELS:
+        return
+    shape: tuple[int, ...]
+    if source.layout == "rows":
+        shape, remedy = (runs.n_rows, n_columns), "X.T"
+    else:
+        shape, remedy = (len(source.trial_lengths), runs.longest, n_columns), "X.transpose(0, 2, 1)"
+    warn(
+        f"X has the shape {shape}, which is read as {n_columns} channels of {runs.longest} "
+        f"samples. If it is the other way round, transpose it: {remedy}."
+    )
 
 
 def check_matrix_fits(shape: tuple[int, int], remedy: str) -> None:

@@ -18,14 +18,15 @@ def tree_metrics(edges: Any) -> dict[str, float]:
 
     Parameters
     ----------
-    edges : pairs of nodes, or an edge table
+    edges : pairs of nodes, an edge table, or a fitted estimator
         A tree or a forest. Direction is ignored, and so are nodes without an edge.
 
     Returns
     -------
     dict
         leaf_fraction
-            Nodes with one edge, over the number of edges. It is 1 for a star.
+            Nodes with one edge, over the number of edges: the most there could be. It is 1 for a
+            star. An edge that stands alone counts as one leaf.
         diameter
             The most edges on any path.
         max_degree
@@ -34,7 +35,8 @@ def tree_metrics(edges: Any) -> dict[str, float]:
             The largest share, over nodes, of the other nodes' pairs whose path crosses it.
         hierarchy
             ``leaf_fraction / (2 * max_betweenness)``: near 0 for a long chain, 0.5 for a star,
-            and NaN if no path crosses any node.
+            and NaN if no path crosses any node. In a forest, a node's betweenness is here taken
+            within its own tree.
 
     Examples
     --------
@@ -55,14 +57,18 @@ def tree_metrics(edges: Any) -> dict[str, float]:
     order, parents = rooted(pairs, n_nodes)
     upward_edges = [(node, parents[node]) for node in order[::-1] if parents[node] >= 0]
     degree = np.bincount(codes)
-    leaf_fraction = float(np.sum(degree == 1) / len(pairs))
-    betweenness = _max_betweenness(upward_edges, tree_of)
+    n_others = np.bincount(tree_of)[tree_of] - 1  # in each node's tree
+    n_lone_edges = np.sum(n_others == 1) // 2
+    leaf_fraction = float((np.sum(degree == 1) - n_lone_edges) / len(pairs))
+    crossing = _crossing_pairs(upward_edges, n_others)
+    betweenness = float(crossing.max() / max((n_nodes - 1) * (n_nodes - 2), 1))
+    within_tree = float(np.max(crossing / np.maximum(n_others * (n_others - 1), 1)))
     return {
         "leaf_fraction": leaf_fraction,
         "diameter": _diameter(upward_edges, n_nodes),
         "max_degree": int(degree.max()),
         "max_betweenness": betweenness,
-        "hierarchy": leaf_fraction / (2 * betweenness) if betweenness else np.nan,
+        "hierarchy": leaf_fraction / (2 * within_tree) if within_tree else np.nan,
     }
 
 
@@ -78,13 +84,13 @@ def _diameter(upward_edges: list[tuple[int, int]], n_nodes: int) -> int:
     return diameter
 
 
-def _max_betweenness(upward_edges: list[tuple[int, int]], tree_of: Ints) -> float:
-    """Return the largest share of the other nodes' pairs whose path crosses one node.
+def _crossing_pairs(upward_edges: list[tuple[int, int]], n_others: Ints) -> Ints:
+    """Count for each node the ordered pairs of other nodes whose path crosses it.
 
-    `upward_edges` holds (child, parent) pairs with the deepest first. `tree_of` has shape
-    (n_nodes,), and numbers each node's tree.
+    `upward_edges` holds (child, parent) pairs with the deepest first. `n_others` has shape
+    (n_nodes,), and counts the other nodes of each one's tree.
     """
-    n_nodes = len(tree_of)
+    n_nodes = len(n_others)
     n_below = np.zeros(n_nodes, dtype=np.int64)
     pairs_within_branches = np.zeros(n_nodes, dtype=np.int64)
     for child, parent in upward_edges:
@@ -92,9 +98,6 @@ def _max_betweenness(upward_edges: list[tuple[int, int]], tree_of: Ints) -> floa
         n_below[parent] += branch_size
         pairs_within_branches[parent] += branch_size**2
 
-    # Count ordered pairs. Those that avoid a node lie in one branch below it, or all above it.
-    n_others = np.bincount(tree_of)[tree_of] - 1
+    # The pairs that avoid a node lie in one branch below it, or all above it.
     n_above = n_others - n_below
-    crossing_pairs = n_others**2 - pairs_within_branches - n_above**2
-    all_pairs = (n_nodes - 1) * (n_nodes - 2)
-    return float(crossing_pairs.max() / max(all_pairs, 1))
+    return n_others**2 - pairs_within_branches - n_above**2

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
-from .._estimators.base import final_step
+from .._data.nodes import find_column
+from .._estimators.base import BaseTree, final_step, network_of
 from .._utils.arrays import on_device, to_host
-from .._utils.validation import is_integer, require
+from .._utils.validation import require
 
 
 def information_score(estimator: Any, X: Any, y: None = None) -> float:
@@ -70,7 +70,7 @@ def make_recovery_scorer(true_edges: Any, *, directed: bool = False) -> Callable
     Parameters
     ----------
     true_edges : pairs of nodes, or an edge table
-        Integers are column positions, and anything else is a label.
+        A name is a label. An integer is a position only where no label is an integer.
     directed : bool, default=False
         Whether the order within a pair matters.
 
@@ -88,6 +88,8 @@ def as_pairs(name: str, edges: Any) -> list[tuple[Any, Any]]:
 
     `name` is the parameter that an error blames.
     """
+    if isinstance(tree := final_step(edges), BaseTree):
+        edges = tree.edge_table()
     if isinstance(edges, pd.DataFrame):
         if {"source", "target"} <= set(edges.columns):
             edges = edges[["source", "target"]]
@@ -121,7 +123,6 @@ def _score_recovery(
 ) -> float:
     """Score a fitted estimator against known edges. It is not a closure, so that it pickles."""
     tree = final_step(estimator)
-    check_is_fitted(tree)
-    by_position = all(is_integer(node) for pair in truth for node in pair)
-    edges = tree.edges_ if by_position else tree.edge_table()
-    return edge_recovery_score(truth, edges, directed=directed)
+    labels = network_of(tree).nodes.labels
+    columns = [tuple(find_column("true_edges", name, labels) for name in pair) for pair in truth]
+    return edge_recovery_score(columns, tree.edges_, directed=directed)

@@ -39,6 +39,11 @@ def open_lengths(runs: Runs, plan: Plan, length: int | None) -> list[int]:
     """Return the segment lengths to choose among, or refuse if not even one works."""
     lengths = _automatic_lengths(runs, plan) if length is None else [length]
     shortest = replace(plan, length=lengths[0])
+    if shortest.length <= runs.longest and not shortest.has_taper():
+        raise ValueError(
+            f"window={plan.window!r} can't be made for segment_length={shortest.length}. Use "
+            "longer segments, or another window."
+        )
     _check_count(runs, shortest)
     if plan.lagged and shortest.length == 1:
         raise ValueError('coupling="lagged" needs a segment_length of at least 2, not 1.')
@@ -61,7 +66,8 @@ def _automatic_lengths(runs: Runs, plan: Plan) -> list[int]:
     """List the powers of two that leave enough segments and resolve the bands."""
     highest_power = min(runs.longest.bit_length() - 1, _LONGEST_POWER)
     lengths = [2**power for power in range(1, highest_power + 1)]
-    lengths = [size for size in lengths if has_enough_segments(runs, replace(plan, length=size))]
+    plans = [replace(plan, length=size) for size in lengths]
+    lengths = [one.length for one in plans if one.has_taper() and has_enough_segments(runs, one)]
     if plan.bands is None:
         return lengths or [2 if plan.lagged else 1]
     narrowest = min(high - low for low, high in plan.bands)
@@ -74,7 +80,9 @@ def _check_count(runs: Runs, plan: Plan) -> None:
 
     def fails(length: int) -> bool:
         other = replace(plan, length=length)
-        return length > runs.longest or not other.enough(other.n_segments(runs))
+        if length > runs.longest:
+            return True
+        return other.has_taper() and not other.enough(other.n_segments(runs))
 
     if not fails(plan.length):
         return

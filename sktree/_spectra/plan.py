@@ -62,6 +62,13 @@ class Plan:
             return np.ones(self.length)
         return signal.get_window(self.window, self.length)
 
+    def has_taper(self) -> bool:
+        """Tell whether SciPy makes a usable window of this length."""
+        try:
+            return bool(np.isfinite(self.taper).all() and self.taper.any())
+        except (ValueError, TypeError, IndexError):
+            return False
+
     @cached_property
     def bins(self) -> Ints:
         """The paper's k for each frequency in use. Those past Nyquist only mirror them."""

@@ -19,7 +19,14 @@ Bools: TypeAlias = NDArray[Any]
 CACHED = 2**15  # 256 KiB, which stay in a core's own cache
 BLOCK = 2**18  # 2 MiB, which stay in the shared cache: what is worked on at a time
 CHUNK = 2**22  # 32 MiB: the most that one job reads
+_LIBRARIES = {"cupy", "mne", "polars", "pyarrow", "torch", "xarray"}
 _DEVICE_FACTOR = 64  # a device needs far larger batches to hide the cost of each launch
+
+
+def library_of(value: Any) -> str:
+    """Return the package that a value's class comes from. A user's subclass has its parent's."""
+    packages = [kind.__module__.partition(".")[0] for kind in type(value).__mro__]
+    return next((name for name in packages if name in _LIBRARIES), packages[0])
 
 
 def is_dask(array: Array) -> bool:
@@ -33,12 +40,12 @@ def on_device(array: Array) -> bool:
         return False
     if hasattr(array, "__array_namespace__"):
         return True
-    return any(kind.__module__.startswith(("torch", "cupy")) for kind in type(array).__mro__)
+    return library_of(array) in ("torch", "cupy")
 
 
 def namespace(array: Array) -> Any:
     """Return the array API functions for this array."""
-    if isinstance(array, np.ndarray):
+    if not on_device(array):
         return np
     return optional("array_api_compat", "gpu").array_namespace(array)
 

@@ -60,7 +60,6 @@ def test_the_input_is_left_alone(Tree, X):
         (1j, "column 'odd' holds complex"),
         (["1", "n/a"] * 3000, "'odd' holds text, such as 'n/a'"),
         (pd.Categorical(["on", "off"] * 3000), "'odd' holds text"),
-        (pd.date_range("2020", periods=6000), r"'odd' holds dates.*set_index\('odd'\)"),
     ],
 )
 def test_a_bad_column_is_named(Tree, frame, column, message):
@@ -74,7 +73,7 @@ def test_a_bad_column_is_named(Tree, frame, column, message):
         (np.full((50, 3), np.nan), "every cell is missing"),
         (np.ones((50, 3)), "nothing to connect"),
         (np.ones((2, 3, 4, 5)), "4 dimensions"),
-        (np.ones(50), "Reshape your data"),
+        (np.ones(50), r"shape \(50,\). Reshape your data"),
         (np.ones((50, 1)), "n_features = 1"),
         (pd.DataFrame(noise(50, 2), columns=["a", "a"]), "more than one column named 'a'"),
         (np.broadcast_to(0.0, (32, 200_000)), "transpose X.*store_rates=False"),

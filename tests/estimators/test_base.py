@@ -1,5 +1,6 @@
 import pickle
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,7 +56,21 @@ def test_the_graph_has_labels_and_attributes(Tree, frame):
     assert list(graph) == [*frame, "lone"]
     assert graph.is_directed() == (Tree is not ChowLiuSpectralTree)
     assert graph.number_of_edges() == len(table) == 7
-    assert graph.edges[table["source"][0], table["target"][0]] == table.iloc[0, 2:].to_dict()
+    row = table.iloc[0, 2:].to_dict() | {"weight": table.iloc[0, 2]}
+    if "runner_up" in row:
+        row["runner_up"] = " -- ".join(row["runner_up"])
+    assert graph.edges[table["source"][0], table["target"][0]] == row
+
+
+@pytest.mark.parametrize("kind", ["graphml", "gexf"])
+@pytest.mark.parametrize("n_columns", [2, 8])
+def test_the_graph_can_be_saved(Tree, frame, tmp_path, kind, n_columns):
+    graph = Tree().fit(frame.iloc[:, :n_columns]).to_networkx()
+    getattr(nx, f"write_{kind}")(graph, tmp_path / "graph")
+    read = getattr(nx, f"read_{kind}")(tmp_path / "graph")
+    assert len(read.edges) == n_columns - 1
+    for source, target, attributes in graph.edges(data=True):
+        assert attributes.items() <= read.edges[source, target].items()
 
 
 def test_a_pickle_holds_no_recording(Tree, frame):

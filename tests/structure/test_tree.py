@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
+from scipy.sparse import csgraph
 
 from sktree import ChowLiuSpectralTree, LTITreeSimulator
 from sktree._data.readers import read
@@ -47,3 +48,9 @@ def test_every_pair_and_plan_counts_as_a_test(X):
             read(X).recording, choices, np.ones(8), workers, debias=True, keep_matrix=True
         )
     assert tree.n_tests == 28 * 3 * 2
+
+
+def test_sparse_rates_suit_scipys_graph_routines(X):
+    rates = ChowLiuSpectralTree(store_rates=False).fit(X).mi_rates_
+    assert rates.indices.dtype == np.int32
+    assert csgraph.minimum_spanning_tree(rates).nnz == 7

@@ -38,6 +38,7 @@ def test_concurrent_fits_restore_blas(X):
     assert blas_threads() == before
 
 
+@pytest.mark.filterwarnings("ignore:X has the shape")
 def test_an_interrupt_stops_the_remaining_tiles(monkeypatch, request):
     # A process that was started in the background ignores the signal.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)

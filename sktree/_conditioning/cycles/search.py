@@ -26,7 +26,7 @@ _SAME_PERIOD = 0.02  # a wandering clock's sidebands lie this close
 _WANDERING = 0.1  # of its size, which is left of a tone whose phase strays by a tenth of a radian
 
 _FITTED_ROWS, _FITTED_TRIALS = 2**16, 32  # that a profile is averaged over, if there are as many
-_LEAST_TRIALS = 4
+_LEAST_TRIALS, _TESTED_TRIALS = 4, 8
 _LOCKED_LEVEL = 1e-9  # far below chance, since the test takes the trials for Gaussian
 
 _NO_SHIFT = Pieces(np.zeros(1, dtype=np.intp), np.zeros(1))
@@ -93,8 +93,10 @@ class CycleSearch:
             return None
         fitted = opening[spread(len(opening), max(_FITTED_ROWS // windows.size, _FITTED_TRIALS))]
         length = int(np.median(windows.stop[fitted]))
-        tested = fitted[spread(len(fitted), max(SHORTEST_WINDOW // length, _FITTED_TRIALS))]
-        job = windows.job(partial(_is_locked, length=length), repairs, self._probes, tested)
+        tested = fitted[spread(len(fitted), max(_FITTED_ROWS // windows.size, _TESTED_TRIALS))]
+        n_probes = max(_PROBED_VALUES // windows.n_rows[tested].sum(), 1)
+        probes = self._probes[spread(len(self._probes), n_probes)]
+        job = windows.job(partial(_is_locked, length=length), repairs, probes, tested)
         (locked,) = self._workers.run([job], "Cycles")
         if not locked:
             return None

@@ -6,14 +6,20 @@ from typing import Any
 
 from ..source import Source
 from .arrays import read_array
+from .mne import is_mne, read_mne
 from .tables import is_table, read_table
 from .trials import is_trial_list, join_trials
+from .xarray import is_xarray, read_xarray
 
 
 def read(X: Any) -> Source:
-    """Read an array, a table, a 3-D array of trials or a list of trials."""
+    """Read any container of one recording or of trials."""
     if is_trial_list(X):
         return join_trials([read(trial) for trial in X])
+    if is_mne(X):
+        return read_mne(X)
+    if is_xarray(X):
+        return read_xarray(X)
     if is_table(X):
         return read_table(X)
     return read_array(X)

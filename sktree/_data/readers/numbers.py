@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -34,15 +35,24 @@ def _refuse_known_kinds(label: Any, column: pd.Series, kind: str) -> None:
         )
     if kind.startswith(("date", "time", "period")):
         raise ValueError(
-            f"Column {label!r} holds dates or times. Make it the index: X.set_index({label!r})."
+            f"Column {label!r} holds dates or times, and X has others besides. Keep only one, as "
+            f"with X.drop(columns={label!r}), or join a date and a time of day into one index."
         )
     values = column.dropna()
     text = values[[isinstance(value, str | bytes) for value in values]]
     if len(text):
         words = text[pd.to_numeric(text, errors="coerce").isna()]
         example = (words if len(words) else text).iloc[0]
-        raise ValueError(
-            f"Column {label!r} holds text, such as {example!r}. "
-            "Drop it, convert it with pd.to_numeric or, if it holds dates, parse it with "
-            "pd.to_datetime and pass it to set_index."
-        )
+        raise ValueError(f"Column {label!r} holds text, such as {example!r}. {_remedy(example)}")
+
+
+def _remedy(example: str | bytes) -> str:
+    text = str(example).strip()
+    if re.fullmatch(r"[-+]?[\d.,' ]*\d,\d[\d.,]*([eE][-+]?\d+)?", text):
+        return 'Read the file with decimal="," or thousands=",", whichever its commas mean.'
+    if re.search(r"\d:\d\d|\d[-/.]\d+[-/.]\d", text):
+        return "Join it with the other dates or times into one index, with pd.to_datetime."
+    return (
+        "If that marks a missing value, read the file with na_values, or convert the column with "
+        'pd.to_numeric(..., errors="coerce"). If the column is no channel, drop it.'
+    )

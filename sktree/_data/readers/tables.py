@@ -2,48 +2,79 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..._utils.arrays import Floats, Ints, is_dask
-from ..recording import Recording
-from ..runs import SHORT_GAP, Runs
+from ..._utils.arrays import Floats, is_dask, library_of
 from ..source import Source
-from ..time_index import read_index
+from ..time.index import is_time
 from .arrays import real_values
+from .layouts import check_aligned, check_layout
 from .numbers import read_column
+from .placing import place_rows
+from .trials import join_trials
+
+_CALENDAR_LEVELS = {"year", "quarter", "month", "week", "day", "date"}
 
 
 def is_table(X: Any) -> bool:
     """Tell whether X has named columns."""
-    return hasattr(X, "columns")
+    return library_of(X) in ("polars", "pyarrow") or hasattr(X, "columns")
 
 
 def read_table(X: Any) -> Source:
-    """Read a table, with its rows where its index puts them."""
-    frame = _as_frame(X)
+    """Read a table. Its time is its index, or else its one column of dates."""
+    frame, conversion = _as_frame(X), "X" if isinstance(X, pd.DataFrame) else "X.to_pandas()"
+    how = "" if conversion == "X" else conversion
+    if (time := _time_column(frame)) is not None:
+        frame, how = frame.set_index(time), f"{conversion}.set_index({time!r})"
+    check_layout(frame)
     values = _values(frame)
-    places, fs = read_index(frame.index)
-    if (np.diff(places) == 1).all():
-        return Source(_one_trial(values, np.array([len(values)]), np.array([0])), frame.columns, fs)
-    recording, rows = _place_rows(values, places)
-    return Source(recording, frame.columns, fs, rows)
+    columns = frame.columns
+    if isinstance(columns, pd.CategoricalIndex):
+        columns = pd.Index(columns.tolist())
+    if isinstance(frame.index, pd.MultiIndex) and frame.index.nlevels > 1:
+        return _read_trials(values, frame.index, columns)
+    check_aligned(values, frame.index)
+    return place_rows(values, frame.index.get_level_values(0), columns, how)
 
 
 def _as_frame(X: Any) -> pd.DataFrame:
+    library = library_of(X)
     if is_dask(X):
         raise ValueError("X is a Dask DataFrame. Pass X.to_dask_array(lengths=True).")
-    if not isinstance(X, pd.DataFrame):
-        names = getattr(X, "column_names", X.columns)
-        X = pd.DataFrame({name: X[name].to_numpy() for name in names})
+    if library == "pyarrow":
+        X = _without_dictionaries(X).to_pandas()
+    elif not isinstance(X, pd.DataFrame):
+        X = X.lazy().collect() if library == "polars" else X
+        # Column by column, since polars' own conversion needs Arrow.
+        X = pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
     if X.columns.has_duplicates:
         repeated = X.columns[X.columns.duplicated()][0]
         raise ValueError(
             f"X has more than one column named {repeated!r}. Give each channel its own name."
         )
     return X
+
+
+def _without_dictionaries(table: Any) -> Any:
+    """Decode Arrow's dictionary columns, not all of which make a pandas Categorical."""
+    schema = table.schema
+    for number, field in enumerate(table.schema):
+        if hasattr(field.type, "index_type"):
+            schema = schema.set(number, field.with_type(field.type.value_type))
+    return table if schema.equals(table.schema) else table.cast(schema)
+
+
+def _time_column(frame: pd.DataFrame) -> Any:
+    """Return the label of the only column of times, if the index holds none."""
+    others = frame.columns[[dtype.kind not in "biuf" for dtype in frame.dtypes]]
+    labels = [label for label in others if is_time(pd.Index(frame[label].dropna()))]
+    is_free = labels and frame.index.nlevels == 1 and not is_time(frame.index)
+    return labels[0] if is_free and len(labels) == 1 else None
 
 
 def _values(frame: pd.DataFrame) -> Floats:
@@ -53,24 +84,19 @@ def _values(frame: pd.DataFrame) -> Floats:
     return real_values(np.array(columns).T)
 
 
-def _place_rows(values: Floats, places: Ints) -> tuple[Recording, Ints]:
-    """Put rows in order of time. Returns the recording, and where each row went.
-
-    A short absence becomes rows of NaN. A long one ends the run, and takes no room.
-    """
-    order = np.argsort(places)
-    steps = np.diff(places[order])
-    ends_run = steps > SHORT_GAP + 1
-    sorted_rows = np.append(0, np.cumsum(np.where(ends_run, 1, steps)))
-    rows = sorted_rows[np.argsort(order)]
-
-    dtype = np.float32 if values.dtype == np.float32 else np.float64
-    placed = np.full((sorted_rows[-1] + 1, values.shape[1]), np.nan, dtype=dtype)
-    placed[rows] = values
-    lengths = np.diff(sorted_rows[1:][ends_run], prepend=0, append=len(placed))
-    times = np.append(0, np.cumsum(steps)[ends_run])
-    return _one_trial(placed, lengths, times), rows
-
-
-def _one_trial(values: Floats, lengths: Ints, times: Ints) -> Recording:
-    return Recording.of(values, Runs.end_to_end(lengths, np.zeros_like(lengths), times))
+def _read_trials(values: Floats, index: pd.MultiIndex, columns: pd.Index) -> Source:
+    """Read an index whose last level is time within a trial, and whose others name the trial."""
+    outer, times = index.droplevel(-1), index.get_level_values(-1)
+    is_calendar = str(index.names[0]).lower() in _CALENDAR_LEVELS
+    if not is_time(times) and (is_calendar or is_time(index.get_level_values(0))):
+        raise ValueError(
+            f"The index has the levels {list(index.names)}, of which the first is a time. If the "
+            "last names a trial, move it first with X.swaplevel(). If the levels together are one "
+            "time, make them one index, or drop them with X.reset_index(drop=True) and give fs."
+        )
+    trial_of_row, _ = pd.factorize(outer.to_flat_index(), use_na_sentinel=False)
+    by_trial = np.argsort(trial_of_row, kind="stable")
+    trials = np.split(by_trial, np.cumsum(np.bincount(trial_of_row))[:-1])
+    source = join_trials([place_rows(values[rows], times[rows], columns) for rows in trials])
+    assert source.rows is not None
+    return replace(source, rows=source.rows[np.argsort(by_trial)], layout="rows")

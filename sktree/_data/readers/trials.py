@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._utils.arrays import namespace, on_device
+from ..._utils.arrays import library_of, namespace, on_device
 from ..._utils.indexing import offsets
 from ..nodes import list_labels
 from ..recording import Recording
@@ -18,7 +18,13 @@ _SAME_RATE = 1.05  # the rates of short trials with jitter differ by a few perce
 
 def is_trial_list(X: Any) -> bool:
     """Tell a list of trials from a list of rows."""
-    return isinstance(X, list | tuple) and len(X) > 0 and np.ndim(X[0]) == 2
+    if not (isinstance(X, list | tuple) and len(X) > 0):
+        return False
+    return (library_of(X[0]) in ("mne", "xarray") and getattr(X[0], "ndim", 2) > 1) or _is_2d(X[0])
+
+
+def _is_2d(first: Any) -> bool:
+    return hasattr(type(first), "columns") or np.ndim(first) == 2
 
 
 def join_trials(trials: list[Source]) -> Source:
@@ -29,7 +35,11 @@ def join_trials(trials: list[Source]) -> Source:
     values = namespace(parts[0]).concat(parts) if on_device(parts[0]) else np.concatenate(parts)
 
     run_lengths = [trial.recording.runs.length for trial in trials]
-    trial_of_run = np.repeat(np.arange(len(trials)), [len(lengths) for lengths in run_lengths])
+    numbers = [trial.recording.runs.trial for trial in trials]  # an item may itself hold several
+    firsts = offsets(np.array([of_item.max() + 1 for of_item in numbers]))
+    trial_of_run = np.concatenate(
+        [first + of_item for first, of_item in zip(firsts, numbers, strict=True)]
+    )
     times = np.concatenate([trial.recording.runs.time for trial in trials])
     runs = Runs.end_to_end(np.concatenate(run_lengths), trial_of_run, times)
 
@@ -51,7 +61,7 @@ def join_trials(trials: list[Source]) -> Source:
 def _check_columns(trials: list[Source]) -> None:
     expected = trials[0].labels
     for number, trial in enumerate(trials):
-        if not trial.labels.equals(expected):
+        if trial.labels.tolist() != expected.tolist():
             raise ValueError(
                 f"Trial {number} has the columns {list_labels(trial.labels)}, but trial 0 has "
                 f"{list_labels(expected)}. Give every trial the same columns, in the same order."

@@ -1,0 +1,88 @@
+"""What a glance at a few rows shows: columns that only count, and columns with a slower clock."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._utils.arrays import BLOCK, Bools, Floats, Ints, to_host
+from .._utils.indexing import slices
+from .._utils.workers import Reading, Workers
+from .recording import Recording
+
+_FIRST_ROWS = 6  # that rule out almost every column as a ramp
+_RAMP_ROWS, _RAMP_STRETCHES = 1024, 4
+_LEAST_RAMP_ROWS = 16
+_MOSTLY = 0.95  # of a ramp's steps are alike. The others cross absent rows or trials
+
+_STEP_ROWS = 256
+_LEAST_UPDATES = 8
+_ON_THE_CLOCK = 0.9  # share of a slow channel's updates; a value may repeat by chance
+
+
+def find_ramps(recording: Recording, workers: Workers) -> Bools:
+    """Mark the columns that rise or fall in equal steps, as seconds and row counters do."""
+    is_ramp = np.zeros(recording.n_columns, dtype=bool)
+    if recording.n_rows < _LEAST_RAMP_ROWS:
+        return is_ramp
+    start = recording.during(recording.runs.cover(slice(0, _FIRST_ROWS)))
+    (suspects,) = workers.quiet().run([Reading(_may_be_ramps, start)], "Glance")
+    if len(suspects):
+        view = recording.of_columns(suspects).excerpt(_RAMP_ROWS, _RAMP_STRETCHES)
+        (is_ramp[suspects],) = workers.quiet().run([Reading(_are_ramps, view)], "Glance")
+    return is_ramp
+
+
+def _may_be_ramps(start: Recording) -> Ints:
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps = np.diff(to_host(start.samples()).astype(float), axis=0)
+        return np.flatnonzero((np.fmin.reduce(steps) > 0) | (np.fmax.reduce(steps) < 0))
+
+
+def _are_ramps(excerpt: Recording) -> list[bool]:
+    samples = to_host(excerpt.samples()).astype(float)
+    return [_is_ramp(column[~np.isnan(column)], excerpt.precision) for column in samples.T]
+
+
+def _is_ramp(x: Floats, precision: float) -> bool:
+    """Tell whether nearly all steps are equal, or take turns between two as rounding makes them."""
+    if len(x) < _LEAST_RAMP_ROWS:
+        return False
+    steps = np.diff(x)
+    low, high = np.quantile(steps, [(1 - _MOSTLY), _MOSTLY], method="nearest")
+    rounding = 4 * precision * abs(x).max()
+    alike = (abs(steps - low) <= rounding) | (abs(steps - high) <= rounding)
+    if np.sign(low) * np.sign(high) <= 0 or alike.mean() < _MOSTLY:
+        return False
+    off_line = np.ptp(np.cumsum(steps[alike] - steps[alike].mean()))
+    return bool(off_line <= _RAMP_STRETCHES * (high - low + rounding))
+
+
+def find_steps(recording: Recording, workers: Workers) -> Ints:
+    """Return every how many rows each column gets a new value: mostly 1.
+
+    In between, a slower column is missing, repeats its last value, or runs straight.
+    """
+    runs = recording.runs
+    longest = np.array([runs.length.argmax()])
+    n_rows = np.minimum(runs.length[longest], _STEP_ROWS)
+    middle = recording.during(runs.part(longest, (runs.length[longest] - n_rows) // 2, n_rows))
+    panels = slices(recording.n_columns, BLOCK // _STEP_ROWS)
+    jobs = [Reading(_steps, middle.of_columns(panel)) for panel in panels]
+    return np.concatenate(list(workers.quiet().run(jobs, "Glance")))
+
+
+def _steps(view: Recording) -> Ints:
+    x = to_host(view.samples()).astype(float)
+    steps = np.ones(view.n_columns, dtype=np.intp)
+    with np.errstate(invalid="ignore", over="ignore"):
+        move = np.diff(x, axis=0)
+        changes = ~np.isnan(x[1:]) & (move != 0)
+        bends = abs(np.diff(move, axis=0)) > 4 * view.precision * np.fmax.reduce(abs(x))
+    for updates in (bends, changes):
+        n_updates = np.count_nonzero(updates, axis=0)
+        for column in np.flatnonzero((n_updates >= _LEAST_UPDATES) & (3 * n_updates < 2 * len(x))):
+            waits = np.diff(np.flatnonzero(updates[:, column]))
+            usual = np.bincount(waits).argmax()
+            if np.mean(waits % usual == 0) >= _ON_THE_CLOCK and np.mean(waits == usual) > 0.5:
+                steps[column] = max(steps[column], usual)
+    return steps

@@ -1,0 +1,89 @@
+"""Find the regular grid that times lie on. `intervals` are those between sorted times."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..._utils.arrays import Floats, Ints
+from ..runs import SHORT_GAP
+
+DAY = 86_400.0  # seconds
+_WEEK = 7  # days
+_ABOUT_DAILY = 0.1  # a clock change makes a day 4% longer or shorter
+_JITTER = 0.1  # steps by which any one interval may be off the grid
+_LEAST_SINGLE_STEPS = 0.1  # share of the intervals; any times at all lie on a grid fine enough
+
+_TICKS = 10.0 ** np.arange(0, -7, -1)  # seconds that timestamps get rounded to
+_LEAST_ROUNDINGS = 8  # evenly spaced odd intervals; fewer may just be absent rows
+
+
+class Grid(NamedTuple):
+    """The whole steps between rows, shape (n_rows - 1,), and the size of one step."""
+
+    steps: Ints
+    size: float
+
+    def places(self) -> Ints:
+        """Return each row's number of steps from the first."""
+        return np.append(0, np.cumsum(self.steps))
+
+
+def regular_grid(intervals: Floats) -> Grid | None:
+    """Find the step of which all intervals are whole multiples, give or take some jitter."""
+    for guess in (np.quantile(intervals, 0.5, method="lower"), intervals.min()):
+        size = intervals[np.rint(intervals / guess) == 1].mean()
+        steps = np.rint(intervals / size)
+        short = steps <= SHORT_GAP + 1  # after a long gap the grid may start anew
+        size = intervals[short].sum() / steps[short].sum()
+        error = intervals[short] / size - steps[short]
+        # Jitter stays near the grid, whereas irregular steps wander off it.
+        on_grid = abs(error).max() < _JITTER or np.ptp(np.cumsum(error)) < 1
+        if on_grid and steps.min() >= 1 and np.mean(steps == 1) >= _LEAST_SINGLE_STEPS:
+            return Grid(steps.astype(np.int64), float(size))
+    return None
+
+
+def rounded_grid(intervals: Floats) -> Grid | None:
+    """Find a step that is no whole number of the ticks that the times were rounded to.
+
+    At 600 Hz, milliseconds are 2, 2 and 1 apart. Unlike absent rows, such odd intervals come so
+    evenly that no time is a whole tick off a straight line.
+    """
+    shortest = intervals.min()
+    if not (intervals > shortest * (1 + 1e-6)).any():
+        return None
+    for tick in _TICKS[shortest * (1 + 1e-6) >= _TICKS]:
+        ticks = np.rint(intervals / tick)
+        if abs(intervals / tick - ticks).max() < 1e-3:
+            break
+    else:
+        return None
+    single = ticks <= ticks.min() + 1
+    n_longer = np.count_nonzero(ticks[single] > ticks.min())
+    if min(n_longer, single.sum() - n_longer) < _LEAST_ROUNDINGS:
+        return None
+
+    # Between gaps, the ticks must keep to a line. Its slope is a little off if there are many.
+    size, gaps = ticks[single].mean(), np.flatnonzero(~single)
+    drift = np.cumsum(np.where(single, ticks - size, 0))
+    starts = np.append(0, gaps)
+    off_line = np.maximum.reduceat(drift, starts) - np.minimum.reduceat(drift, starts)
+    if off_line.max() > (1.5 if len(gaps) == 0 else 2.5):
+        return None
+    steps = np.where(single, 1, np.maximum(np.rint(ticks / size), 2)).astype(np.int64)
+    return Grid(steps, float(size * tick))
+
+
+def working_days(times: pd.Index, intervals: Floats) -> Grid | None:
+    """Find a daily calendar that always skips some weekday. Its holidays are not gaps either."""
+    daily = abs(np.median(intervals) / DAY - 1) < _ABOUT_DAILY
+    if not (daily and isinstance(times, pd.DatetimeIndex)):
+        return None
+    days = np.rint(intervals / DAY).astype(np.int64)
+    n_working = np.count_nonzero(np.bincount(times.day_of_week))
+    if days.min() != 1 or days.sum() < _WEEK or n_working == _WEEK:
+        return None
+    return Grid(np.where(days <= _WEEK, 1, days * n_working // _WEEK), DAY)

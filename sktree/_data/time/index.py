@@ -1,0 +1,211 @@
+"""What an index says about time: the order of the rows, the gaps and the sampling rate."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from ..._utils.arrays import Floats, Ints
+from ..runs import SHORT_GAP
+from .dates import check_not_swapped, looks_like_dates, read_dates
+from .grid import DAY, Grid, regular_grid, rounded_grid, working_days
+
+_LARGEST_ROW_NUMBER = 10**8  # seconds since 1970 have been above it since 1973
+_CALENDAR_CYCLE = 48  # periods that average out the lengths of months and leap years
+_HOUR = pd.Timedelta(hours=1)
+
+# Samples that were stamped on arrival come in small batches, far closer than their mean interval.
+_CLUSTERED, _LARGEST_BATCH = 30, 128
+_LEAST_ROWS_TO_JUDGE = 16
+_DROP_INDEX = "drop the index with X.reset_index(drop=True) and give the sampling rate as fs"
+_RESAMPLE = "X.resample(step).mean()"
+
+
+class Timing(NamedTuple):
+    """Each row's place on a regular grid, and the sampling rate in hertz if it is known."""
+
+    places: Ints
+    fs: float | None
+
+
+def read_index(index: pd.Index) -> Timing:
+    """Read an index. One that says nothing about time leaves the rows as they stand."""
+    as_they_stand = Timing(np.arange(len(index)), fs=None)
+    if len(index) < 2:
+        return as_they_stand
+    if isinstance(index, pd.CategoricalIndex):
+        index = pd.Index(index.tolist())
+    if (times := as_times(index)) is not None:
+        return _read_times(times)
+    if (numbers := _as_numbers(index)) is not None and (grid := _numeric_grid(numbers)):
+        return Timing(grid.places(), fs=None)
+    return as_they_stand
+
+
+def is_time(values: pd.Index) -> bool:
+    """Tell whether an index or a column holds times, parsed or not."""
+    if isinstance(values, pd.MultiIndex):
+        return False
+    kind = values.inferred_type
+    if kind in ("string", "mixed"):
+        return looks_like_dates(values)
+    return kind.startswith(("date", "timedelta", "period"))
+
+
+def as_times(index: pd.Index) -> pd.Index | None:
+    """Return times of any type as pandas' timestamps or durations, or None if they are none."""
+    if isinstance(index, pd.TimedeltaIndex):
+        return index
+    if isinstance(index, pd.DatetimeIndex):
+        if not index.hasnans:
+            check_not_swapped(index)
+        return index
+    if isinstance(index, pd.PeriodIndex):
+        return _periods_as_times(index)
+    if not is_time(index):
+        return None
+    if index.inferred_type.startswith("timedelta"):
+        return pd.TimedeltaIndex(list(index))
+    if index.inferred_type.startswith("date"):
+        return pd.to_datetime(list(index), utc=True)
+    return read_dates(index)
+
+
+def _periods_as_times(periods: pd.PeriodIndex) -> pd.Index:
+    """Count long periods in steps of their mean length, since timestamps don't reach far back."""
+    reference = pd.Period("2001", freq=periods.freq)
+    cycle = (reference + _CALENDAR_CYCLE).start_time - reference.start_time
+    seconds = cycle.total_seconds() / _CALENDAR_CYCLE / periods.freq.n
+    if seconds <= DAY or periods.hasnans:
+        return periods.to_timestamp()
+    return pd.TimedeltaIndex(((periods.asi8 - periods.asi8[0]) * round(seconds)).astype("m8[s]"))
+
+
+def _as_numbers(index: pd.Index) -> pd.Index | None:
+    """Return an index of numbers. Refuse one that would be, but for a few rows."""
+    if index.dtype.kind in "iuf":
+        return index.dropna() if index.hasnans and _falls(index.dropna()) else index
+    if index.inferred_type not in ("string", "mixed-integer", "mixed"):
+        return None
+    numbers = pd.to_numeric(index.astype(str).str.replace(",", "."), errors="coerce")
+    unread = np.flatnonzero(numbers.isna())
+    if 2 * len(unread) >= len(index):
+        return None
+    if len(unread):
+        raise ValueError(
+            f"The index holds numbers, but row {unread[0]} has {index[unread[0]]!r}. Drop such "
+            f"rows, as with X.drop(index=X.index[{unread[0]}]), or correct them."
+        )
+    return numbers
+
+
+def _falls(numbers: pd.Index) -> bool:
+    return len(numbers) >= 2 and numbers.is_monotonic_decreasing and numbers.is_unique
+
+
+def _numeric_grid(numbers: pd.Index) -> Grid | None:
+    """Find the grid of numbers that rise, mostly by one step. Refuse times in another order."""
+    if isinstance(numbers, pd.RangeIndex) and numbers.step > 0:
+        return None
+    values = numbers.to_numpy(dtype=float, na_value=np.nan)
+    intervals = np.diff(np.sort(values))
+    if not (np.isfinite(intervals) & (intervals > 0)).all():
+        return None
+    grid = regular_grid(intervals)
+    if grid and np.median(grid.steps) > 1:  # any integers lie on some grid
+        grid = None
+    if numbers.is_monotonic_increasing:
+        return grid
+
+    are_row_numbers = (
+        numbers.dtype.kind in "iu"
+        and numbers.name in (None, "index")
+        and values.max() < _LARGEST_ROW_NUMBER
+        and (isinstance(numbers, pd.RangeIndex) or intervals.min() == 1)
+    )
+    if not are_row_numbers and (grid or _falls(numbers)):
+        raise ValueError(
+            f"The index runs from {numbers[0]} to {numbers[-1]}, not in rising order. If these are "
+            "times, sort the rows with X.sort_index(). If the rows are in order of time as they "
+            "stand, drop it with X.reset_index(drop=True)."
+        )
+    return None
+
+
+def _read_times(times: pd.Index) -> Timing:
+    if times.hasnans:
+        raise ValueError(
+            f"The time index has no timestamp in row {times.isna().argmax()}. "
+            "Drop such rows with X[X.index.notna()]."
+        )
+    order = times.argsort()
+    ordered = times[order]
+    intervals = ((ordered[1:] - ordered[:-1]) / pd.Timedelta(seconds=1)).to_numpy()
+    _check_not_batched(intervals)
+    if not intervals.all():
+        _refuse_repeats(times, first=ordered[intervals.argmin()])
+    grid = working_days(ordered, intervals) or rounded_grid(intervals) or regular_grid(intervals)
+    if grid is None or _is_mostly_absent(grid):
+        raise ValueError(
+            f"The time index has no regular step, or its rows are mostly missing: they are from "
+            f"{intervals.min():g} s to {intervals.max():g} s apart. Put them on a regular grid "
+            f"first, for example with {_RESAMPLE}. If rows were drawn at random, as "
+            'HalvingGridSearchCV does by default, keep them together: use resource="n_segments".'
+        )
+    places = np.empty(len(times), dtype=np.int64)
+    places[order] = grid.places()
+    return Timing(places, fs=1 / grid.size)
+
+
+def _is_mostly_absent(grid: Grid) -> bool:
+    """Tell whether most rows lack the next one, and only by a short gap."""
+    short = grid.steps[grid.steps <= SHORT_GAP + 1]
+    return len(short) >= _LEAST_ROWS_TO_JUDGE and np.mean(short == 1) < 0.5
+
+
+def _check_not_batched(intervals: Floats) -> None:
+    """Refuse samples that share their batch's time of arrival, or nearly so."""
+    if (
+        len(intervals) < _LEAST_ROWS_TO_JUDGE
+        or _CLUSTERED * np.median(intervals) >= intervals.mean()
+    ):
+        return
+    between = intervals[intervals > intervals.mean()]
+    size = round((len(intervals) + 1) / (len(between) + 1))
+    come_regularly = len(between) >= 4 and between.max() < _CLUSTERED * np.median(between)
+    if come_regularly and 3 <= size <= _LARGEST_BATCH:
+        raise ValueError(
+            f"The time index has rows in batches of about {size}, with nearly the same timestamp. "
+            f"If the samples are evenly spaced and were stamped on arrival, {_DROP_INDEX}, here "
+            f"about {1 / intervals.mean():.4g}. If each row is another sensor, use X.pivot first."
+        )
+
+
+def _refuse_repeats(times: pd.Index, first: object) -> NoReturn:
+    repeated = times[times.duplicated()].sort_values()
+    is_naive = isinstance(times, pd.DatetimeIndex) and times.tz is None
+    if is_naive and _are_clock_changes(repeated, n_rows=len(times)):
+        raise ValueError(
+            f"The time index repeats the timestamp {first}, as local time does when the clocks go "
+            'back. Give it its zone, with the oldest row first: X.tz_localize("Europe/Paris", '
+            'ambiguous="infer"), for example. If the row is a duplicate, drop it with '
+            "X[~X.index.duplicated()]."
+        )
+    raise ValueError(
+        f"The time index repeats the timestamp {first}. If rows were logged twice, put them on a "
+        f"regular grid with {_RESAMPLE}. If they are evenly spaced and only stamped coarsely, "
+        f"{_DROP_INDEX}."
+    )
+
+
+def _are_clock_changes(repeated: pd.DatetimeIndex, n_rows: int) -> bool:
+    """Tell whether only some rows repeat, within one hour of the night, on days months apart."""
+    if 2 * len(repeated) >= n_rows:
+        return False
+    by_day = pd.Series(repeated).groupby(repeated.normalize())
+    brief = (by_day.max() - by_day.min() < _HOUR).all()
+    at_night = np.isin(repeated.hour, [23, 0, 1, 2, 3]).all()
+    seldom = (np.diff(by_day.min().to_numpy()) > np.timedelta64(300, "D")).all()
+    return bool(brief and at_night and seldom)
