@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from .._estimators.base import final_step
 from .._utils.arrays import Floats
 from .._utils.extras import optional
+from .theme import page_theme
 
-PLAIN = {"parse_math": False, "usetex": False}  # a label is text, whatever it contains
-RATE = "nats per sample"
+POINTS_PER_INCH = 72
+_RATE = "information rate (nats per sample)"
 
 # A colour scale ends at twice the 90th percentile of the rates, if they go that far. One pair of
 # near copies must not wash out all the other edges.
@@ -34,17 +35,21 @@ def new_axes(width: float, height: float, n_rows: int = 1) -> Any:
     return axes
 
 
+def size_in_points(ax: Any) -> Floats:
+    """Return the (width, height) of the room that the axes have."""
+    room = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
+    return POINTS_PER_INCH * room.size / ax.figure.dpi
+
+
 def color_limit(rates: Floats) -> float:
     """Return the rate at which a colour scale ends, from one or more rates of shape (n_rates,)."""
     return min(rates.max(), _HEADROOM * np.quantile(rates, _TYPICAL_QUANTILE))
 
 
-def plain_legend(ax: Any, handles: list[Any], names: list[str], **where: Any) -> None:
-    """Add a legend whose entries are shown as they are, even if they begin with an underscore."""
-    if not handles:
-        return
-    # Matplotlib hides labels that begin with an underscore, so the names are filled in afterwards.
-    placeholders = ["-"] * len(names)
-    legend = ax.legend(handles, placeholders, frameon=False, **where)
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=name, **PLAIN)
+def add_colorbar(ax: Any, artist: Any, highest_rate: float) -> None:
+    """Show the scale of an artist's shades, with a pointed end if some rates are beyond it."""
+    extend = "max" if highest_rate > artist.norm.vmax else "neither"
+    bar = ax.figure.colorbar(
+        artist, ax=ax, label=_RATE, extend=extend, fraction=0.04, shrink=0.7, aspect=30, pad=0.02
+    )
+    page_theme(ax).ink_frame(bar.ax)

@@ -40,15 +40,6 @@ _PUSH_POINTS_PER_EDGE = 5  # closer than the clearance, so that no node fits bet
 _PUSH_DAMPING = 4
 _SPRING_DAMPING = 20
 
-# Labels. Ties go to the earlier side.
-_SIDES = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)])
-_LABEL_POINTS_PER_EDGE = 9
-_LABEL_ROUNDS = 2  # the second round sees every other label
-# What a label pays for covering things. Hidden text is the worst, and a crossed edge the least.
-_EDGE_POINT_COST = 1.0
-_NODE_COST = 6.0
-_LABEL_COST = 10  # for an overlap of one line's height squared
-
 
 class _Forest(NamedTuple):
     """A rooted forest. Every array has shape (n_nodes,).
@@ -97,43 +88,7 @@ def layout(pairs: Ints, n_nodes: int) -> Floats:
     return xy
 
 
-def label_sides(xy: Floats, pairs: Ints, boxes: Floats, gap: float) -> Ints:
-    """Put each label, a box (width, height), on the side of its node where it covers least.
-
-    `boxes` has shape (n_nodes, 2), and `gap` is the distance from a node to its box. Both are in
-    the units of `xy`. Returns each side as a step (x, y) of -1, 0 or 1, shape (n_nodes, 2).
-    """
-    n_nodes = len(xy)
-    obstacles = np.r_[xy, _points_along(xy, pairs, _LABEL_POINTS_PER_EDGE)]
-    obstacle_costs = np.full(len(obstacles), _EDGE_POINT_COST)
-    obstacle_costs[:n_nodes] = _NODE_COST
-    half_boxes = boxes / 2
-    side_gaps = gap / np.hypot(*_SIDES.T)[:, None]  # per axis, so less on a diagonal
-    margin = gap / 3
-
-    centers = np.full_like(xy, np.inf)  # a label at infinity is in nobody's way
-    chosen = np.zeros(n_nodes, dtype=np.intp)
-    for _ in range(_LABEL_ROUNDS):
-        for node in range(n_nodes):
-            centers[node] = np.inf
-            half_box = half_boxes[node]
-            candidates = xy[node] + _SIDES * (half_box + side_gaps)
-
-            to_obstacles = abs(obstacles - candidates[:, None])
-            covered = (to_obstacles < half_box + margin).all(axis=2)
-            covering_cost = covered @ obstacle_costs
-
-            to_labels = abs(centers - candidates[:, None])
-            overlap_area = np.maximum(half_box + half_boxes - to_labels, 0).prod(axis=2)
-            line_height = boxes[node, 1]
-            overlap_cost = _LABEL_COST * np.sqrt(overlap_area).sum(axis=1) / line_height
-
-            chosen[node] = np.argmin(covering_cost + overlap_cost)
-            centers[node] = candidates[chosen[node]]
-    return _SIDES[chosen]
-
-
-def _points_along(xy: Floats, pairs: Ints, per_edge: int) -> Floats:
+def points_along(xy: Floats, pairs: Ints, per_edge: int) -> Floats:
     """Return evenly spaced points inside each edge, shape (n_edges * per_edge, 2)."""
     share = np.linspace(0, 1, per_edge + 2)[1:-1, None]
     sources, targets = xy[pairs[:, None, 0]], xy[pairs[:, None, 1]]
@@ -244,7 +199,7 @@ def _repulsion(xy: Floats, pairs: Ints, owners: Ints) -> Floats:
 
     `owners` has shape (n_obstacles, 2): the nodes that each obstacle moves with.
     """
-    obstacles = np.r_[xy, _points_along(xy, pairs, _PUSH_POINTS_PER_EDGE)]
+    obstacles = np.r_[xy, points_along(xy, pairs, _PUSH_POINTS_PER_EDGE)]
     contacts = KDTree(xy).sparse_distance_matrix(
         KDTree(obstacles), _NODE_CLEARANCE, output_type="ndarray"
     )

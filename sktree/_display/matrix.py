@@ -8,14 +8,20 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .._estimators.base import network_of
-from .._utils.arrays import Floats, Ints, to_host
+from .._utils.arrays import Bools, Floats, Ints, to_host
 from .._utils.extras import optional
 from .._utils.indexing import spread
 from .._utils.validation import require
-from .common import PLAIN, RATE, color_limit, fitted, new_axes
+from .common import POINTS_PER_INCH, add_colorbar, color_limit, fitted, new_axes, size_in_points
+from .evidence import NOT_SIGNIFICANT, is_significant
 from .layout import tree_order
+from .legend import add_legend, key_mark
+from .text import name_ticks, shared_names, text_size
+from .theme import page_theme
 
-_DIAGONAL_COLOR = "0.85"
+# The colour map, in which weak rates fade into the page, and the diagonal's grey.
+_ON_LIGHT = ("Blues", "0.85")
+_ON_DARK = ("bone", "0.3")
 _MARK_COLOR = "#f2701d"
 # Shades follow the square root of the rate, so that the weak rates of distant pairs still show.
 _SHADE_EXPONENT = 0.5
@@ -31,8 +37,11 @@ _TICK_SPACING = 7  # points, so that labels in the smallest font don't touch
 class RateMatrixDisplay:
     """The rates of all pairs, in the tree's order, with its edges marked.
 
-    A tree-shaped network shows as blocks that fade away from the marks. It needs the ``plot``
-    extra.
+    A tree-shaped network shows as blocks that fade away from the marks. The mark of an edge whose
+    `p_value` is above 0.05 is hollow. It needs the ``plot`` extra.
+
+    Matrices of the same nodes on shared axes all take the order of the first, because they have
+    one set of labels.
 
     Parameters
     ----------
@@ -42,6 +51,8 @@ class RateMatrixDisplay:
         The rates.
     edges : ndarray of shape (n_edges, 2)
         Positions in `labels`.
+    significant : ndarray of bool, of shape (n_edges,), default=None
+        Which edges have a filled mark. None is all.
 
     Attributes
     ----------
@@ -52,10 +63,13 @@ class RateMatrixDisplay:
         The node in each row.
     """
 
-    def __init__(self, labels: Any, rates: Floats, edges: Ints) -> None:
+    def __init__(
+        self, labels: Any, rates: Floats, edges: Ints, *, significant: Bools | None = None
+    ) -> None:
         self.labels = labels
         self.rates = rates
         self.edges = edges
+        self.significant = significant
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
@@ -80,7 +94,8 @@ class RateMatrixDisplay:
         shown = np.flatnonzero(~network.nodes.is_confounder)
         rates = to_host(tree.mi_rates_)[np.ix_(shown, shown)]
         edges = np.searchsorted(shown, network.columns())
-        return cls(network.nodes.in_graph, rates, edges).plot(ax=ax)
+        significant = is_significant(tree.edge_table())
+        return cls(network.nodes.in_graph, rates, edges, significant=significant).plot(ax=ax)
 
     def plot(self, *, ax: Any = None) -> Self:
         """Draw the matrix.
@@ -96,31 +111,40 @@ class RateMatrixDisplay:
             This display.
         """
         n_nodes = len(self.labels)
+        names = [str(label) for label in self.labels]
         if ax is None:
-            side = float(np.clip(3.5 + n_nodes / 10, *_SIDE_RANGE))
-            ax = new_axes(side + 1, side)  # an inch for the colour bar
+            ax = _axes_to_suit(names)
         self.ax_, self.figure_ = ax, ax.figure
-        self.order_ = tree_order(self.edges, n_nodes)
+        self.order_ = self._choose_order(names)
         self.im_ = self._draw_rates()
 
-        side_in_pixels = min(ax.bbox.width, ax.bbox.height)
-        cell_size = _USABLE_POINTS_PER_INCH * side_in_pixels / ax.figure.dpi / n_nodes
+        side = size_in_points(ax).min() / POINTS_PER_INCH
+        cell_size = _USABLE_POINTS_PER_INCH * side / n_nodes
         self.marks_ = self._mark_edges(cell_size)
-        self._write_labels(cell_size)
+        self._write_labels([names[node] for node in self.order_], cell_size)
         return self
+
+    def _choose_order(self, names: list[str]) -> Ints:
+        """Return the node in each row: as the tree has them, unless shared axes name the rows."""
+        rows = shared_names(self.ax_)
+        if sorted(rows) == sorted(set(names)) and len(rows) == len(names):
+            node_of = {name: node for node, name in enumerate(names)}
+            return np.array([node_of[name] for name in rows])
+        return tree_order(self.edges, len(names))
 
     def _draw_rates(self) -> Any:
         """Draw the matrix and its colour bar, and return the image."""
         mpl = optional("matplotlib", "plot")
         rates = self.rates[np.ix_(self.order_, self.order_)].astype(float)
         limit = color_limit(rates.max(axis=1))
-        extend = "max" if rates.max() > limit else "neither"
+        highest = rates.max()
         np.fill_diagonal(rates, np.nan)
 
-        shades = mpl.colormaps["Blues"].with_extremes(bad=_DIAGONAL_COLOR)
+        colormap, diagonal = _ON_DARK if page_theme(self.ax_).is_dark else _ON_LIGHT
+        shades = mpl.colormaps[colormap].with_extremes(bad=diagonal)
         norm = mpl.colors.PowerNorm(_SHADE_EXPONENT, vmin=0, vmax=limit or 1)
         image = self.ax_.imshow(rates, cmap=shades, norm=norm)
-        self.figure_.colorbar(image, ax=self.ax_, label=RATE, extend=extend, shrink=0.7)
+        add_colorbar(self.ax_, image, highest)
         return image
 
     def _mark_edges(self, cell_size: float) -> Any:
@@ -129,16 +153,37 @@ class RateMatrixDisplay:
         # Only one triangle is marked, so that the other shows the edges' own rates.
         rows, columns = np.sort(row_of_node[self.edges], axis=1).T
         diameter = float(np.clip(cell_size / 2, *_MARK_SIZE_RANGE))
-        marks = self.ax_.scatter(columns, rows, s=diameter**2, c=_MARK_COLOR, lw=0, label="edge")
-        self.ax_.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
+        filled = np.ones(len(rows), dtype=bool) if self.significant is None else self.significant
+        faces = [_MARK_COLOR if is_filled else "none" for is_filled in filled]
+        marks = self.ax_.scatter(
+            columns, rows, s=diameter**2, facecolors=faces, edgecolors=_MARK_COLOR, lw=0.8
+        )
+
+        dot = {"ls": "", "marker": "o", "color": _MARK_COLOR}
+        key = {"edge": key_mark(**dot)}
+        if not np.all(filled):
+            key[NOT_SIGNIFICANT] = key_mark(**dot, fillstyle="none")
+        above = {"loc": "lower right", "bbox_to_anchor": (1, 1)}
+        room, theme = size_in_points(self.ax_), page_theme(self.ax_)
+        add_legend(self.ax_, list(key.values()), list(key), room, theme, **above)
         return marks
 
-    def _write_labels(self, cell_size: float) -> None:
+    def _write_labels(self, names: list[str], cell_size: float) -> None:
         """Name as many rows and columns as there is room for. `cell_size` is in points."""
         n_nodes = len(self.labels)
         max_ticks = int(cell_size * n_nodes / _TICK_SPACING)
         ticks = spread(n_nodes, max_ticks)
-        names = [str(self.labels[node]) for node in self.order_[ticks]]
         font_size = float(np.clip(cell_size * 0.7, *_FONT_SIZE_RANGE))
-        self.ax_.set_xticks(ticks, names, rotation=90, fontsize=font_size, **PLAIN)
-        self.ax_.set_yticks(ticks, names, fontsize=font_size, **PLAIN)
+        for axis, rotation in (self.ax_.xaxis, 90), (self.ax_.yaxis, 0):
+            name_ticks(axis, ticks, names)
+            axis.set_tick_params(labelsize=font_size, labelrotation=rotation)
+        page_theme(self.ax_).ink_frame(self.ax_)
+
+
+def _axes_to_suit(names: list[str]) -> Any:
+    """Make a figure that grows with the number of nodes and the length of their names."""
+    longest, _ = text_size(max(names, key=len), _FONT_SIZE_RANGE[1])
+    side = float(np.clip(3.2 + len(names) / 10, *_SIDE_RANGE)) + longest / POINTS_PER_INCH
+    ax = new_axes(side + 0.8, side)  # with room for the colour bar
+    ax.figure.set_layout_engine("compressed")  # the default can clip the labels of square axes
+    return ax

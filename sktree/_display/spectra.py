@@ -8,21 +8,35 @@ import numpy as np
 import pandas as pd
 
 from .._evaluation.scores import as_pairs
+from .._utils.extras import optional
 from .._utils.validation import require
-from .common import fitted, new_axes, plain_legend
+from .common import POINTS_PER_INCH, fitted, new_axes, size_in_points
+from .legend import add_legend, arrange
+from .theme import page_theme, panel_theme
+from .units import frequency_axis
 
 _N_SHOWN = 3  # edges by default; more phases than that are hard to tell apart
 # A curve with fewer frequencies gets markers, to show how coarse it is.
 _MANY_FREQUENCIES = 20
+# When the colours run out, they are used again with the next (line style, marker).
+_STYLES = [("-", "o"), ("--", "^"), (":", "s"), ("-.", "D")]
+
+_FIGURE_SIZE = (7, 4.8)  # inches, without the legend
+_LEGEND_WIDTH = 6 * POINTS_PER_INCH  # that figure, less the titles and ticks on its left
+_MOST_LEGEND_HEIGHT = 3 * POINTS_PER_INCH
+_LEGEND_SHARE = 0.5  # of the height of axes that the user gives, at most
 
 
 class EdgeSpectraDisplay:
     """The coherence and phase of some edges, against frequency. It needs the ``plot`` extra.
 
+    If the sampling rate is known, frequencies are in a unit that suits it, from MHz to cycles per
+    year, which the axis names. Otherwise they are in cycles per sample.
+
     Parameters
     ----------
     spectra : DataFrame
-        Rows of :meth:`ChowLiuSpectralTree.edge_spectra`.
+        Rows of :meth:`ChowLiuSpectralTree.edge_spectra`. Its ``attrs["frequency_unit"]`` is read.
 
     Attributes
     ----------
@@ -79,34 +93,73 @@ class EdgeSpectraDisplay:
         EdgeSpectraDisplay
             This display.
         """
-        axes = new_axes(width=7, height=5, n_rows=2) if ax is None else ax
-        require("ax", ax, np.shape(axes) == (2,), "a pair of Axes")
-        coherence_ax, phase_ax = axes[0], axes[1]
-        self.axes_, self.figure_ = axes, coherence_ax.figure
+        require("ax", ax, ax is None or np.shape(ax) == (2,), "a pair of Axes")
+        by_edge = list(self.spectra.groupby(["source", "target"], sort=False))
+        names = [f"{source} – {target}" for (source, target), _ in by_edge]
+        self.axes_ = _axes_to_suit(names) if ax is None else ax
+        coherence_ax, phase_ax = self.axes_
+        self.figure_ = coherence_ax.figure
 
-        self.lines_ = []
-        names = []
-        for (source, target), spectrum in self.spectra.groupby(["source", "target"], sort=False):
-            self.lines_.append(_draw_edge(coherence_ax, phase_ax, spectrum))
-            names.append(f"{source} – {target}")
+        unit = self.spectra.attrs.get("frequency_unit")
+        title, unit_size = frequency_axis(self.spectra["frequency"].max(), unit)
+        self.lines_ = [
+            _draw_edge(coherence_ax, phase_ax, spectrum, unit_size, number)
+            for number, (_, spectrum) in enumerate(by_edge)
+        ]
 
-        coherence_ax.set(ylabel="coherence", ylim=(0, 1.02))
-        phase_ax.set(xlabel="frequency", ylabel="phase (radians)", ylim=(-3.4, 3.4))
-        phase_ax.set_yticks([-np.pi, 0, np.pi], ["−π", "0", "π"])
-        plain_legend(
-            coherence_ax, self.lines_, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=3
-        )
+        coherence_ax.set(ylabel="coherence (0 to 1)", ylim=(0, 1.05))
+        phase_ax.set(xlabel=title, ylabel="phase (radians)", ylim=(-3.4, 3.4))
+        phase_ax.set_yticks([-np.pi, 0, np.pi], ["−π", "0", "π"], usetex=False)
+        if not coherence_ax.get_shared_x_axes().joined(coherence_ax, phase_ax):
+            coherence_ax.set_xlabel(title)
+        for panel in self.axes_:
+            page_theme(panel).ink_frame(panel)
+        _name_edges(coherence_ax, self.lines_, names, has_room=ax is None)
         return self
 
 
-def _draw_edge(coherence_ax: Any, phase_ax: Any, spectrum: pd.DataFrame) -> Any:
-    """Draw one edge's coherence and phase in one colour, and return the coherence's line."""
-    frequency = spectrum["frequency"]
+def _axes_to_suit(names: list[str]) -> Any:
+    """Make a figure of two axes, with room above them for a legend of these names."""
+    legend_height = min(arrange(names, _LEGEND_WIDTH).height, _MOST_LEGEND_HEIGHT)
+    width, height = _FIGURE_SIZE
+    return new_axes(width, height + legend_height / POINTS_PER_INCH, n_rows=2)
+
+
+def _name_edges(ax: Any, lines: list[Any], names: list[str], *, has_room: bool) -> None:
+    """Add the legend: above the axes if the figure makes room there, and else inside them."""
+    share = size_in_points(ax) * (0.95, _LEGEND_SHARE)
+    room = (_LEGEND_WIDTH, _MOST_LEGEND_HEIGHT) if has_room else share
+    if ax.figure.canvas.figure.get_layout_engine() is None:
+        add_legend(ax, lines, names, room, panel_theme(ax), loc="best", frameon=True)
+    else:
+        add_legend(ax, lines, names, room, page_theme(ax), loc="lower left", bbox_to_anchor=(0, 1))
+
+
+def _draw_edge(
+    coherence_ax: Any, phase_ax: Any, spectrum: pd.DataFrame, unit_size: float, number: int
+) -> Any:
+    """Draw one edge's coherence and phase in one colour, and return the coherence's line.
+
+    Frequencies are divided by `unit_size`, and `number` counts the edges drawn before.
+    """
+    frequency = spectrum["frequency"].to_numpy() / unit_size
     coherence = spectrum["coherence"].to_numpy()
-    marker = "o" if len(spectrum) < _MANY_FREQUENCIES else ""
-    (line,) = coherence_ax.plot(frequency, coherence, marker=marker)
+    n_colors = len(optional("matplotlib", "plot").rcParams["axes.prop_cycle"])
+    line_style, marker = _STYLES[number // n_colors % len(_STYLES)]
+    is_coarse = len(spectrum) < _MANY_FREQUENCIES
+    (line,) = coherence_ax.plot(
+        frequency, coherence, ls=line_style, lw=1.2, marker=marker if is_coarse else ""
+    )
     # A phase means little where the coherence is low.
     opacity = np.sqrt(coherence)
-    color = line.get_color()
-    phase_ax.scatter(frequency, spectrum["phase"], s=12, color=color, alpha=opacity, lw=0)
+    size = 16 if is_coarse else 7
+    phase_ax.scatter(
+        frequency,
+        spectrum["phase"],
+        size,
+        color=line.get_color(),
+        marker=marker,
+        alpha=opacity,
+        lw=0,
+    )
     return line

@@ -2,59 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from .._estimators.base import network_of
-from .._structure.network import DirectedNetwork, Network
 from .._utils.arrays import Bools, Floats, Ints
 from .._utils.extras import optional
-from .._utils.validation import require
-from .common import PLAIN, RATE, color_limit, fitted, new_axes, plain_legend
-from .layout import label_sides, layout
-
-# What earns an edge its arrow.
-_SURE_DIRECTION = 0.95
-_SIGNIFICANT = 0.05
-_CLEAR_LEAD = 3  # standard errors
-_LEAST_LEAD = 0.5  # samples
+from .._utils.validation import is_flag, require
+from .common import POINTS_PER_INCH, add_colorbar, color_limit, fitted, size_in_points
+from .evidence import NOT_SIGNIFICANT, is_significant, shows_direction
+from .frame import Frame, axes_to_suit, fit_frame, hide_axes
+from .labels import Scene, place_labels, write_label
+from .layout import layout
+from .legend import add_legend, key_mark
+from .positions import check_positions, per_node
+from .text import text_size
+from .theme import Theme, page_theme, panel_theme
+from .units import delay_texts
 
 # More labels than this can't be read, and placing them takes time that grows with their square.
 _MOST_LABELS = 1000
 
 _NODE_COLOR = "#e8833a"
-_EDGE_COLORS = ["#c3cdd8", "#14304f"]  # weakest to strongest
+_EDGES_ON_LIGHT = ["#9aa8b8", "#14304f"]  # weakest to strongest
+_EDGES_ON_DARK = ["#66768a", "#e3f0ff"]
+_DASHES = (0, (3, 3))  # in line widths
 _N_DISTINCT_COLORS = 10  # in Matplotlib's "tab10"
+_LEGEND_SHARE = 1 / 3  # of the axes' height, at most
 
-_POINTS_PER_INCH = 72
-_WIDTH_RANGE = (5.5, 18)  # inches
-_ASPECT_RANGE = (0.5, 1.1)  # height over width
 _NODE_SIZE_RANGE = (4, 10)  # points
 
 # These are in units of the node size, which is both a node's diameter and its label's font size.
-_MIN_EDGE_WIDTH = 0.08
-_EDGE_WIDTH_SPAN = 0.3
-_CHARACTER_WIDTH = 0.6  # a guess, because text can't be measured before it is drawn
-_LABEL_PADDING = 0.2
-_LABEL_HEIGHT = 1.1
-_LABEL_GAP = 0.6  # from a node's centre to its label
-
-# An arrowhead's tail and tip, as shares of the way along its edge. No node hides it there.
-_ARROW_SPAN = (0.6, 0.68)
-# The text's anchor for a label's step of -1, 0 or 1 from its node.
-_HORIZONTAL_ALIGNMENT = {-1: "right", 0: "center", 1: "left"}
-_VERTICAL_ALIGNMENT = {-1: "top", 0: "center", 1: "bottom"}
+_MIN_EDGE_WIDTH = 0.11
+_EDGE_WIDTH_SPAN = 0.25
+_DELAY_FONT_SIZE = 0.8
+_LABEL_PADDING = 0.4
+_HEAD_LENGTH = 0.7  # and an edge's width or two, so that a head stands out from any edge
+_LEAST_HEAD_LENGTH = 0.55  # on a short edge, where it may have to lie over the nodes
 
 
 class TreeDisplay:
     """A drawing of the network. It needs the ``plot`` extra.
 
-    Stronger edges are wider and darker. An edge has an arrow only where the data show its
-    direction: a `direction_confidence` above 0.95, or a significant edge whose `delay` is over
-    half a sample and three standard errors. Above 1,000 nodes the labels are left out.
+    Stronger edges are wider, and stand out more from the background. An edge whose `p_value` is
+    above 0.05 is dashed. Above 1,000 nodes the labels are left out.
+
+    An edge has an arrow only where the data show its direction: a `direction_confidence` above
+    0.95, or a significant edge whose `delay` is over three standard errors and a hundredth of a
+    sample. Spectra of fewer than 8 frequencies understate those errors, and need half a sample.
 
     Parameters
     ----------
@@ -66,26 +63,52 @@ class TreeDisplay:
         The edges' strengths.
     arrows : ndarray of bool, of shape (n_edges,)
         Which edges have a direction.
+    significant : ndarray of bool, of shape (n_edges,), default=None
+        Which edges are drawn solid. None is all.
+    edge_delays : ndarray of shape (n_edges,), default=None
+        By how much each target lags its source.
+    delay_unit : str, default="samples"
+        The unit of `edge_delays`. Seconds, "s", are shown in a unit that suits them.
 
     Attributes
     ----------
     figure_, ax_ : matplotlib Figure and Axes
     lines_, nodes_ : matplotlib collections
         The edges and the nodes.
-    arrows_, texts_ : list of matplotlib annotations
-        The arrowheads and the labels.
+    arrows_, texts_, delay_texts_ : list of matplotlib annotations
+        The arrowheads, the nodes' labels and the edges' labels.
     positions_ : ndarray of shape (n_nodes, 2)
+        Where the nodes are, after any projection.
     """
 
-    def __init__(self, labels: Any, edges: Ints, rates: Floats, arrows: Bools) -> None:
+    def __init__(
+        self,
+        labels: Any,
+        edges: Ints,
+        rates: Floats,
+        arrows: Bools,
+        *,
+        significant: Bools | None = None,
+        edge_delays: Floats | None = None,
+        delay_unit: str = "samples",
+    ) -> None:
         self.labels = labels
         self.edges = edges
         self.rates = rates
         self.arrows = arrows
+        self.significant = significant
+        self.edge_delays = edge_delays
+        self.delay_unit = delay_unit
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, *, positions: Any = None, groups: Any = None, ax: Any = None
+        cls,
+        estimator: Any,
+        *,
+        positions: Any = None,
+        groups: Any = None,
+        delays: bool = False,
+        ax: Any = None,
     ) -> Self:
         """Draw a fitted tree.
 
@@ -93,7 +116,7 @@ class TreeDisplay:
         ----------
         estimator : fitted tree, or a Pipeline or search that ends in one
             Its confounders are not drawn.
-        positions, groups, ax
+        positions, groups, delays, ax
             As for :meth:`plot`.
 
         Returns
@@ -105,18 +128,33 @@ class TreeDisplay:
         network, table = network_of(tree), tree.edge_table()
         labels = network.nodes.in_graph
         edges = np.column_stack([labels.get_indexer(table[end]) for end in ("source", "target")])
-        display = cls(labels, edges, network.rates, _shows_direction(table, network))
-        return display.plot(positions=positions, groups=groups, ax=ax)
+        display = cls(
+            labels,
+            edges,
+            network.rates,
+            shows_direction(table, network),
+            significant=is_significant(table),
+            edge_delays=table["delay"].to_numpy(),
+            delay_unit=network.time_unit,
+        )
+        return display.plot(positions=positions, groups=groups, delays=delays, ax=ax)
 
-    def plot(self, *, positions: Any = None, groups: Any = None, ax: Any = None) -> Self:
+    def plot(
+        self, *, positions: Any = None, groups: Any = None, delays: bool = False, ax: Any = None
+    ) -> Self:
         """Draw the network.
 
         Parameters
         ----------
-        positions : dict, DataFrame or array of shape (n_nodes, 2), default=None
-            Each node's (x, y), by label or in order. None lays the tree out.
+        positions : dict, DataFrame or array of shape (n_nodes, 2) or (n_nodes, 3), default=None
+            Each node's (x, y) or (x, y, z), by label or in order. None lays the tree out.
+            x and y get one scale, unless one spreads 20 times as far or `ax` has its own aspect.
+            Points on a head, with z upwards, are projected as in a head map. Other points in
+            space are seen along the axis in which they spread least.
         groups : dict, Series or sequence, default=None
             Each node's group, by label or in order. Groups get colours and a legend.
+        delays : bool, default=False
+            Whether to write its delay beside each edge that has an arrow.
         ax : matplotlib Axes, default=None
             None makes a figure whose size suits the network.
 
@@ -126,184 +164,164 @@ class TreeDisplay:
             This display.
         """
         optional("matplotlib", "plot")  # if it is missing, say so before the slow layout
-        n_nodes = len(self.labels)
-        edges = np.reshape(self.edges, (-1, 2))
+        require("delays", delays, is_flag(delays), "True or False")
+        can_label = not delays or self.edge_delays is not None
+        require("delays", delays, can_label, "False for a display without edge_delays")
+        edges = np.reshape(self.edges, (-1, 2)).astype(np.intp)
         if positions is None:
-            self.positions_ = layout(edges, n_nodes)
+            self.positions_ = layout(edges, len(self.labels))
         else:
-            self.positions_ = _check_positions(positions, self.labels)
-        node_groups = None if groups is None else _per_node("groups", groups, self.labels)
+            self.positions_ = check_positions(positions, self.labels)
+        node_groups = None if groups is None else per_node("groups", groups, self.labels)
 
-        if ax is None:
-            ax = _axes_to_suit(self.positions_)
-        self.ax_, self.figure_ = ax, ax.figure
-        inches_per_node = ax.bbox.width / ax.figure.dpi / np.sqrt(n_nodes)
+        self.ax_ = axes_to_suit(self.positions_) if ax is None else ax
+        self.figure_ = self.ax_.figure
+        hide_axes(self.ax_)
+        theme = panel_theme(self.ax_)
+        inches_per_node = size_in_points(self.ax_)[0] / POINTS_PER_INCH / np.sqrt(len(self.labels))
         node_size = float(np.clip(3 + 4.5 * inches_per_node, *_NODE_SIZE_RANGE))
 
-        self._draw_edges(edges, node_size)
-        self._draw_nodes(node_groups, node_size)
-        self._add_colorbar()
-        ax.set_axis_off()
-        self.texts_ = self._write_labels(edges, node_size) if n_nodes <= _MOST_LABELS else []
+        edge_key = self._draw_edges(edges, node_size, theme)
+        node_key = self._draw_nodes(node_groups, node_size, theme)
+        self._add_key(edge_key + node_key)
+        if ax is None:  # arrowheads and labels are fitted to the room that the key leaves
+            self.figure_.draw_without_rendering()
+
+        is_labelled = len(self.labels) <= _MOST_LABELS
+        names = [str(label) for label in self.labels] if is_labelled else []
+        border = _border(names, node_size)
+        frame = fit_frame(self.ax_, self.positions_, border, keep_shape=positions is not None)
+        self._draw_arrows(edges, frame, node_size)
+        lags = self._delay_labels() if delays and is_labelled else []
+        self._write_labels(names, lags, edges, frame, node_size)
         return self
 
-    def _draw_edges(self, edges: Ints, node_size: float) -> None:
-        """Draw `lines_` and `arrows_`. `node_size` is in points."""
-        colors = optional("matplotlib", "plot").colors
-        collections = optional("matplotlib.collections", "plot")
+    def _draw_edges(self, edges: Ints, node_size: float, theme: Theme) -> list[tuple[Any, str]]:
+        """Draw `lines_`, and return their entries in the key. `node_size` is in points."""
+        colors = optional("matplotlib.colors", "plot")
         rates = np.asarray(self.rates)
         limit = color_limit(rates) if len(rates) else 0
         norm = colors.Normalize(0, limit or 1, clip=True)
-        shades = colors.LinearSegmentedColormap.from_list("rates", _EDGE_COLORS)
-        widths = node_size * (_MIN_EDGE_WIDTH + _EDGE_WIDTH_SPAN * norm(rates))
+        ends = _EDGES_ON_DARK if theme.is_dark else _EDGES_ON_LIGHT
+        solid = np.ones(len(edges), dtype=bool) if self.significant is None else self.significant
 
-        segments = self.positions_[edges]
-        self.lines_ = collections.LineCollection(
-            segments, array=rates, cmap=shades, norm=norm, linewidths=widths, capstyle="round"
+        self.lines_ = optional("matplotlib.collections", "plot").LineCollection(
+            self.positions_[edges],
+            array=rates,
+            cmap=colors.LinearSegmentedColormap.from_list("rates", ends),
+            norm=norm,
+            linewidths=node_size * (_MIN_EDGE_WIDTH + _EDGE_WIDTH_SPAN * norm(rates)),
+            linestyles=["solid" if is_solid else _DASHES for is_solid in solid] or "solid",
+            capstyle="round",
         )
         self.ax_.add_collection(self.lines_)
+        if np.all(solid):
+            return []
+        sample = key_mark(ls=_DASHES, lw=node_size * _MIN_EDGE_WIDTH, color=ends[0])
+        return [(sample, NOT_SIGNIFICANT)]
 
-        self.arrows_ = []
-        for edge in np.flatnonzero(self.arrows):
-            color = shades(norm(rates[edge]))
-            head_size = 1.3 * (node_size + 3 * widths[edge])
-            self.arrows_.append(_arrowhead(self.ax_, segments[edge], color, head_size))
-
-    def _draw_nodes(self, groups: list[Any] | None, node_size: float) -> None:
-        """Draw `nodes_`, and a legend if they have groups. `node_size` is in points."""
-        colors = _NODE_COLOR if groups is None else _legend(self.ax_, groups)
+    def _draw_nodes(
+        self, groups: list[Any] | None, node_size: float, theme: Theme
+    ) -> list[tuple[Any, str]]:
+        """Draw `nodes_`, and return their entries in the key. `node_size` is in points."""
+        colors, key = (_NODE_COLOR, []) if groups is None else _color_groups(groups)
         x, y = self.positions_.T
         self.nodes_ = self.ax_.scatter(
-            x, y, s=node_size**2, c=colors, edgecolors="white", lw=node_size / 12, zorder=3
+            x,
+            y,
+            s=node_size**2,
+            c=colors,
+            edgecolors=[theme.background],
+            lw=node_size / 12,
+            zorder=3,
         )
+        return key
 
-    def _add_colorbar(self) -> None:
-        """Show the scale of the edges' shades, if there are edges."""
-        rates = np.asarray(self.rates)
-        if len(rates) == 0:
+    def _add_key(self, key: list[tuple[Any, str]]) -> None:
+        """Explain the edges' shades, and any marks in `key`, which holds (mark, name)."""
+        ax = self.ax_
+        if len(self.rates):
+            add_colorbar(ax, self.lines_, np.max(self.rates))
+        marks, names = [mark for mark, _ in key], [name for _, name in key]
+        room = size_in_points(ax) * (1, _LEGEND_SHARE)
+        below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
+        add_legend(ax, marks, names, room, page_theme(ax), **below)
+
+    def _draw_arrows(self, edges: Ints, frame: Frame, node_size: float) -> None:
+        """Draw `arrows_`, each in the middle of its edge and no longer than there is room for."""
+        widths, colors = self.lines_.get_linewidths(), self.lines_.to_rgba(np.asarray(self.rates))
+        self.arrows_ = []
+        for edge in np.flatnonzero(self.arrows):
+            source, target = self.positions_[edges[edge]]
+            edge_length = np.hypot(*(target - source) * frame.scale)
+            if edge_length == 0:
+                continue
+            full_length = _HEAD_LENGTH * node_size + 1.5 * widths[edge]
+            length = np.clip(edge_length - node_size, _LEAST_HEAD_LENGTH * node_size, full_length)
+            middle, half_head = (source + target) / 2, (target - source) * length / edge_length / 2
+            tail, tip = middle - half_head, middle + half_head
+            self.arrows_.append(_arrowhead(self.ax_, tail, tip, colors[edge], length))
+
+    def _delay_labels(self) -> list[str]:
+        """Return the delay of each edge that has an arrow, as text."""
+        delays = np.asarray(self.edge_delays, dtype=float)[np.flatnonzero(self.arrows)]
+        return delay_texts(delays, self.delay_unit)
+
+    def _write_labels(
+        self, names: list[str], lags: list[str], edges: Ints, frame: Frame, node_size: float
+    ) -> None:
+        """Write `texts_` by the nodes and `delay_texts_` by the arrows. Either may be empty."""
+        self.texts_: list[Any] = []
+        self.delay_texts_: list[Any] = []
+        if not names:
             return
-        extend = "max" if rates.max() > color_limit(rates) else "neither"
-        self.figure_.colorbar(
-            self.lines_, ax=self.ax_, label=RATE, extend=extend, fraction=0.02, shrink=0.6
-        )
+        arrowheads = self.positions_[edges[np.flatnonzero(self.arrows)]].mean(axis=1)
+        anchors = np.r_[self.positions_, arrowheads[: len(lags)]]
+        texts = names + lags
+        fonts: list[dict[str, Any]] = [{"fontsize": node_size}] * len(names)
+        fonts += [{"fontsize": _DELAY_FONT_SIZE * node_size, "fontstyle": "italic"}] * len(lags)
 
-    def _write_labels(self, edges: Ints, node_size: float) -> list[Any]:
-        """Leave room for the labels at the borders, and put each where it covers least."""
-        ax, xy = self.ax_, self.positions_
-        names = [str(label) for label in self.labels]
+        sizes = [text_size(text, font["fontsize"]) for text, font in zip(texts, fonts, strict=True)]
+        boxes = np.add(sizes, (_LABEL_PADDING * node_size, 0))
+        xy = frame.to_points(self.positions_)
+        scene = Scene(xy, edges, frame.to_points(arrowheads), frame.size, node_size)
+        offsets = place_labels(scene, frame.to_points(anchors), boxes)
 
-        # All sizes here are (width, height), in points.
-        widths = [_CHARACTER_WIDTH * len(name) + _LABEL_PADDING for name in names]
-        boxes = node_size * np.array([(width, _LABEL_HEIGHT) for width in widths])
-        frame = _POINTS_PER_INCH * ax.bbox.size / ax.figure.dpi
-        border = np.minimum(boxes.max(axis=0) + node_size, frame / 4)
-        interior = frame - 2 * border
-        x_margin, y_margin = border / interior
-        ax.margins(x_margin, y_margin)
-
-        extent = np.maximum(np.ptp(xy, axis=0), 1e-100)  # nodes in a row have no height
-        xy_in_points = xy * interior / extent
-        sides = label_sides(xy_in_points, edges, boxes, gap=_LABEL_GAP * node_size)
-        return [
-            _label(ax, name, point, side, node_size)
-            for name, point, side in zip(names, xy, sides, strict=True)
+        theme = panel_theme(self.ax_)
+        written = [
+            write_label(self.ax_, text, anchor, offset, node_size, theme, **font)
+            for text, anchor, offset, font in zip(texts, anchors, offsets, fonts, strict=True)
         ]
+        self.texts_, self.delay_texts_ = written[: len(names)], written[len(names) :]
 
 
-def _axes_to_suit(xy: Floats) -> Any:
-    """Make a figure that grows with the nodes, shape (n_nodes, 2), and has their proportions."""
-    width = float(np.clip(3.5 + 0.85 * np.sqrt(len(xy)), *_WIDTH_RANGE))
-    x_extent, y_extent = np.ptp(xy, axis=0)
-    aspect = np.clip(y_extent / x_extent, *_ASPECT_RANGE) if x_extent else 1
-    return new_axes(width + 1, width * aspect + 0.5)  # with room for a colour bar and a legend
+def _border(names: list[str], node_size: float) -> Floats:
+    """Return the (width, height) in points that lets a label go above or below an outer node."""
+    width, height = np.max([text_size(name, node_size) for name in names or [""]], axis=0)
+    return np.array([width / 2, height]) + node_size
 
 
-def _check_positions(positions: Any, labels: Any) -> Floats:
-    """Return the user's positions in the order of the labels, shape (n_nodes, 2)."""
-    points = _per_node("positions", positions, labels)
-    for label, point in zip(labels, points, strict=True):
-        is_point = np.shape(point) == (2,) and np.isfinite(point).all()
-        require(f"positions[{label!r}]", point, is_point, "a pair of numbers (x, y)")
-    return np.array(points, dtype=float)
-
-
-def _shows_direction(table: pd.DataFrame, network: Network) -> Bools:
-    """Tell for each row of an edge table whether the data show which way it points."""
-    if isinstance(network, DirectedNetwork):
-        return network.confidence > _SURE_DIRECTION
-    least_delay = np.maximum(_CLEAR_LEAD * table["delay_se"], _LEAST_LEAD * network.step)
-    return ((table["delay"] > least_delay) & (table["p_value"] <= _SIGNIFICANT)).to_numpy()
-
-
-def _per_node(name: str, given: Any, labels: Any) -> list[Any]:
-    """Return one value a node, from values by label or in order."""
-    if isinstance(given, pd.Series | pd.DataFrame):
-        # A default index only numbers the rows, unless the labels are those numbers.
-        has_default_index = isinstance(given.index, pd.RangeIndex)
-        if has_default_index and any(label not in given.index for label in labels):
-            given = given.to_numpy()
-        else:
-            given = dict(zip(given.index, given.to_numpy(), strict=True))
-    if isinstance(given, Mapping):
-        if missing := [label for label in labels if label not in given]:
-            raise ValueError(f"{name} has no entry for {missing[:10]}. Give one for every node.")
-        return [given[label] for label in labels]
-    if len(given) != len(labels):
-        raise ValueError(
-            f"{name} has {len(given)} entries for {len(labels)} nodes. Give one for every node, "
-            "or a dict by label."
-        )
-    return list(given)
-
-
-def _arrowhead(ax: Any, segment: Floats, color: Any, size: float) -> Any:
-    """Draw a head of `size` points on an edge. `segment` holds its source's and target's (x, y)."""
-    source, target = segment
-    tail, tip = source + np.outer(_ARROW_SPAN, target - source)
+def _arrowhead(ax: Any, tail: Floats, tip: Floats, color: Any, length: float) -> Any:
+    """Draw a head of `length` points, from `tail` to `tip` in data coordinates."""
     style = {
-        "arrowstyle": "-|>",
+        "arrowstyle": "-|>, head_length=1, head_width=0.45",
         "color": color,
         "lw": 0,
-        "mutation_scale": size,
+        "mutation_scale": length,
         "shrinkA": 0,
         "shrinkB": 0,
     }
-    return ax.annotate("", tip, tail, arrowprops=style, zorder=2)
+    return ax.annotate("", tip, tail, arrowprops=style, zorder=3.5)  # between nodes and labels
 
 
-def _label(ax: Any, text: str, point: Floats, side: Ints, node_size: float) -> Any:
-    """Write a label beside its node. `side` is a step (x, y) of -1, 0 or 1."""
-    x_step, y_step = side
-    offset = _LABEL_GAP * node_size * side / np.hypot(x_step, y_step)
-    # A white outline keeps the text legible where it crosses an edge.
-    effects = optional("matplotlib.patheffects", "plot")
-    halo = effects.withStroke(linewidth=node_size / 4, foreground="white")
-    return ax.annotate(
-        text,
-        point,
-        offset,
-        textcoords="offset points",
-        ha=_HORIZONTAL_ALIGNMENT[x_step],
-        va=_VERTICAL_ALIGNMENT[y_step],
-        fontsize=node_size,
-        path_effects=[halo],
-        zorder=4,
-        **PLAIN,
-    )
-
-
-def _legend(ax: Any, groups: list[Any]) -> Floats:
-    """Add a legend of the groups, and return each node's colour, shape (n_nodes, 4)."""
+def _color_groups(groups: list[Any]) -> tuple[Any, list[tuple[Any, str]]]:
+    """Return each node's colour, shape (n_nodes, 4), and each group's (mark, name) in the key."""
     codes, distinct = pd.factorize(pd.Series(groups, dtype=object), use_na_sentinel=False)
     n_groups = len(distinct)
     colormaps = optional("matplotlib", "plot").colormaps
     if n_groups <= _N_DISTINCT_COLORS:
         palette = colormaps["tab10"](range(n_groups))
     else:
-        palette = colormaps["turbo"](np.linspace(0, 1, n_groups))
-
-    lines = optional("matplotlib.lines", "plot")
-    dots = [lines.Line2D([], [], ls="", marker="o", color=color) for color in palette]
-    names = [str(group) for group in distinct]
-    plain_legend(ax, dots, names, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4)
-    return palette[codes]
+        palette = colormaps["turbo"](np.linspace(0.1, 0.95, n_groups))  # its ends are near black
+    dots = [key_mark(ls="", marker="o", color=color) for color in palette]
+    return palette[codes], list(zip(dots, map(str, distinct), strict=True))

@@ -24,17 +24,6 @@ from tests.helpers import (
 DISPLAYS = [TreeDisplay, RateMatrixDisplay, EdgeSpectraDisplay]
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
-@pytest.fixture
-def tree(frame):
-    return ChowLiuSpectralTree().fit(frame)
-
-
 @pytest.mark.parametrize(("delay", "n_arrows"), [(0, 0), (3, 4)])
 def test_arrows_only_where_there_is_a_lag(Tree, delay, n_arrows):
     network = with_filter(lambda k: [0] * delay + [1], 5)

@@ -1,0 +1,39 @@
+"""Which edges the data support, and which of them have a direction."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from .._structure.network import DirectedNetwork, Network, UndirectedNetwork
+from .._utils.arrays import Bools
+
+_SIGNIFICANCE_LEVEL = 0.05
+NOT_SIGNIFICANT = f"not significant (p > {_SIGNIFICANCE_LEVEL})"  # as a key says it
+_SURE_DIRECTION = 0.95
+_CLEAR_LEAD = 3  # standard errors, which chance passes on about one edge in 400
+# In samples. Near copies have such small errors that a few thousandths of a sample stand out.
+_LEAST_LEAD = 0.01
+# A delay's error is judged by how its phases scatter about a line. With fewer frequencies than
+# this it comes out too small, and one lag-free edge in 30 would pass. The lead must then be nearer
+# to a whole sample than to none.
+_ENOUGH_FREQUENCIES = 8
+_LEAST_COARSE_LEAD = 0.5
+
+
+def is_significant(table: pd.DataFrame) -> Bools:
+    """Tell which rows of an edge table are more than chance. Without p-values, all are."""
+    if "p_value" not in table:
+        return np.ones(len(table), dtype=bool)
+    return (table["p_value"] <= _SIGNIFICANCE_LEVEL).to_numpy()
+
+
+def shows_direction(table: pd.DataFrame, network: Network) -> Bools:
+    """Tell for each row of an edge table whether the data show which way it points."""
+    if isinstance(network, DirectedNetwork):
+        return network.confidence > _SURE_DIRECTION
+    assert isinstance(network, UndirectedNetwork)
+    is_coarse = len(network.plan.frequencies) < _ENOUGH_FREQUENCIES
+    floor = (_LEAST_COARSE_LEAD if is_coarse else _LEAST_LEAD) * network.step
+    least_delay = np.maximum(_CLEAR_LEAD * table["delay_se"], floor)
+    return (table["delay"] > least_delay).to_numpy() & is_significant(table)

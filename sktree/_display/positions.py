@@ -1,0 +1,85 @@
+"""The positions and groups that users give to nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._utils.arrays import Floats
+from .._utils.validation import require
+
+# Points are on a head if their distances from its centre scatter by less than this share of its
+# radius. Electrodes scatter by under a tenth, and points that fill a volume by a quarter.
+_ROUNDNESS = 0.2
+
+
+def check_positions(positions: Any, labels: Any) -> Floats:
+    """Return the user's positions on the page, in the order of the labels, shape (n_nodes, 2)."""
+    points = per_node("positions", positions, labels)
+    shape = (3,) if np.shape(points[0]) == (3,) else (2,)
+    for label, point in zip(labels, points, strict=True):
+        is_point = np.shape(point) == shape and np.isfinite(point).all()
+        expected = "finite numbers, (x, y) for every node or (x, y, z) for every node"
+        require(f"positions[{label!r}]", point, is_point, expected)
+    coordinates = np.array(points, dtype=float)
+    return _project(coordinates) if shape == (3,) else coordinates
+
+
+def per_node(name: str, given: Any, labels: Any) -> list[Any]:
+    """Return one value a node, from values by label or in order."""
+    if isinstance(given, pd.Series | pd.DataFrame):
+        # A default index only numbers the rows, unless the labels are those numbers.
+        has_default_index = isinstance(given.index, pd.RangeIndex)
+        if has_default_index and any(label not in given.index for label in labels):
+            given = given.to_numpy()
+        else:
+            given = dict(zip(given.index, given.to_numpy(), strict=True))
+    if isinstance(given, Mapping):
+        if missing := [label for label in labels if label not in given]:
+            raise ValueError(f"{name} has no entry for {missing[:10]}. Give one for every node.")
+        return [given[label] for label in labels]
+    if len(given) != len(labels):
+        raise ValueError(
+            f"{name} has {len(given)} entries for {len(labels)} nodes. Give one for every node, "
+            "or a dict by label."
+        )
+    return list(given)
+
+
+def _project(xyz: Floats) -> Floats:
+    """Flatten points, shape (n_nodes, 3), as a head map does (azimuthal equidistant projection).
+
+    Each keeps its bearing from the top of the head, and its distance from there over the scalp.
+    So the lowest electrodes land outside the others, and not behind them. Points that are not on
+    a dome are seen along the axis in which they spread least.
+    """
+    dome = _fit_dome(xyz)
+    if dome is None:
+        thinnest = 2 - np.argmin(np.ptp(xyz, axis=0)[::-1])  # z wins a tie
+        return np.delete(xyz, thinnest, axis=1)
+    center, radius = dome
+    x, y, z = (xyz - center).T
+    arc = radius * np.arctan2(np.hypot(x, y), z)
+    bearing = np.arctan2(y, x)
+    return np.c_[arc * np.cos(bearing), arc * np.sin(bearing)]
+
+
+def _fit_dome(xyz: Floats) -> tuple[Floats, float] | None:
+    """Return the centre and radius of the sphere that the points lie on, if they do."""
+    mean = xyz.mean(axis=0)
+    extent = np.ptp(xyz, axis=0).max() or 1
+    points = (xyz - mean) / extent
+    # On a sphere, |p|² = 2 p·c + (r² - |c|²), which is linear in the centre c.
+    design = np.c_[2 * points, np.ones(len(points))]
+    solution, _, rank, _ = np.linalg.lstsq(design, (points**2).sum(axis=1), rcond=None)
+    center = solution[:3]
+    distances = np.linalg.norm(points - center, axis=1)
+    radius = distances.mean()
+
+    is_round = rank == 4 and distances.std() < _ROUNDNESS * radius
+    # Nearly level points fit a huge sphere, whose centre may as well be above them.
+    is_bowl = center[2] > radius / 2
+    return (mean + extent * center, extent * radius) if is_round and not is_bowl else None
