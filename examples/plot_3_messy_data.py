@@ -42,6 +42,8 @@ frame[["pump", "mill", "school"]].plot(subplots=True, figsize=(8, 4), lw=0.4)
 tree = ChowLiuSpectralTree(confounders=["supply"], alpha=0.01).fit(frame)
 print(tree.edge_table().to_string(float_format="{:.3g}".format))
 
+print(tree.channel_table().query("set_aside > 0"))
+
 groups = dict.fromkeys(north, "north") | dict.fromkeys(south, "south") | {"spare": "neither"}
 TreeDisplay.from_estimator(tree, groups=groups)
 

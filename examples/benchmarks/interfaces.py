@@ -1,7 +1,11 @@
-"""The time of everything else that users call, and how it grows."""
+"""The time of everything else that users call, and how it grows. Needs the `benchmark` extra."""
 
+import mne
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
+import xarray as xr
 from measure import header, megabytes, row, seconds
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -41,6 +45,22 @@ def calls(n_samples, n_channels):
     }
 
 
+def containers(n_samples, n_channels):
+    X = LTITreeSimulator(n_channels, random_state=0).sample(n_samples)
+    times = pd.date_range("2024", periods=n_samples, freq="s", name="time")
+    frame = pd.DataFrame(X, times).add_prefix("x")
+    info = mne.create_info(list(frame), sfreq=1, ch_types="eeg")
+    return {
+        "array": X,
+        "pandas": frame,
+        "polars": pl.from_pandas(frame.reset_index()),
+        "Arrow": pa.Table.from_pandas(frame),
+        "`DataArray`": xr.DataArray(frame),
+        "`Dataset`": frame.to_xarray(),
+        "MNE `Raw`": mne.io.RawArray(X.T, info, verbose="error"),
+    }
+
+
 def growth(n_samples, n_channels):
     X = LTITreeSimulator(n_channels, random_state=0).sample(n_samples)
     models = ChowLiuSpectralTree(64, robust=False), ChowLiuSpectralTree(), DirectedLTITree()
@@ -56,6 +76,10 @@ if __name__ == "__main__":
     for name in times[0]:
         row(name, *[table[name] for table in times])
     print(f"\nThe last directed fit allocates {megabytes(found['`DirectedLTITree.fit`']):.0f} MB.")
+
+    held = containers(200_000, 24)
+    header("200,000 × 24 (ms)", *held)
+    row("`fit`", *[1e3 * seconds(lambda X=X: ChowLiuSpectralTree().fit(X)) for X in held.values()])
 
     header("N × p (ms)", "M = 64, `robust=False`", "defaults", "`DirectedLTITree`")
     for n, p in [(100_000, 50), (1_000_000, 50), (4096, 400), (4096, 4000)]:

@@ -243,3 +243,12 @@ def test_a_row_of_units(timed):
 def test_months_long_ago(timed):
     old, recent = (pd.period_range(year, periods=3000, freq="M") for year in ("1200", "1900"))
     same_wiring(timed.set_axis(old), timed.set_axis(recent.to_timestamp()))
+
+
+@pytest.mark.parametrize("with_time", [True, False])
+def test_a_channel_that_was_read_as_the_index(timed, with_time):
+    frame = timed.reset_index(drop=not with_time).set_index(timed.columns[0])
+    with pytest.warns(UserWarning, match=rf"index {timed.columns[0]!r} .* X.reset_index\(\)"):
+        ChowLiuSpectralTree().fit(frame)
+    mended, clean = (ChowLiuSpectralTree().fit(X) for X in (frame.reset_index(), timed))
+    assert pairs(mended.edges_) == pairs(clean.edges_)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.arrays import Floats, is_dask, library_of
+from ..._utils.validation import warn
 from ..source import Source
 from ..time.index import is_time
 from .arrays import real_values
@@ -18,6 +19,7 @@ from .placing import place_rows
 from .trials import join_trials
 
 _CALENDAR_LEVELS = {"year", "quarter", "month", "week", "day", "date"}
+_WANDERING = 0.05  # of its moves go each way. A clock that restarts now and then has fewer
 
 
 def is_table(X: Any) -> bool:
@@ -29,6 +31,7 @@ def read_table(X: Any) -> Source:
     """Read a table. Its time is its index, or else its one column of dates."""
     frame, conversion = _as_frame(X), "X" if isinstance(X, pd.DataFrame) else "X.to_pandas()"
     how = "" if conversion == "X" else conversion
+    given_index = frame.index
     if (time := _time_column(frame)) is not None:
         frame, how = frame.set_index(time), f"{conversion}.set_index({time!r})"
     check_layout(frame)
@@ -39,7 +42,9 @@ def read_table(X: Any) -> Source:
     if isinstance(frame.index, pd.MultiIndex) and frame.index.nlevels > 1:
         return _read_trials(values, frame.index, columns)
     check_aligned(values, frame.index)
-    return place_rows(values, frame.index.get_level_values(0), columns, how)
+    source = place_rows(values, frame.index.get_level_values(0), columns, how)
+    _warn_if_a_channel(given_index)
+    return source
 
 
 def _as_frame(X: Any) -> pd.DataFrame:
@@ -75,6 +80,18 @@ def _time_column(frame: pd.DataFrame) -> Any:
     labels = [label for label in others if is_time(pd.Index(frame[label].dropna()))]
     is_free = labels and frame.index.nlevels == 1 and not is_time(frame.index)
     return labels[0] if is_free and len(labels) == 1 else None
+
+
+def _warn_if_a_channel(index: pd.Index) -> None:
+    """Warn of a named index that wanders, as `index_col=0` makes of a file without times first."""
+    if index.name in (None, "index") or index.dtype.kind not in "iuf" or len(index) < 2:
+        return
+    moves = np.diff(index.to_numpy(dtype=float, na_value=np.nan))
+    if min(np.mean(moves > 0), np.mean(moves < 0)) > _WANDERING:
+        warn(
+            f"The index {index.name!r} goes up and down, so it is no time and was left out. If it "
+            "is a channel, make it a column with X.reset_index()."
+        )
 
 
 def _values(frame: pd.DataFrame) -> Floats:
