@@ -128,3 +128,10 @@ def test_pieces_are_the_array_that_they_stand_for(values, first, length):
     assert_array_equal(pieces.within(first, first + length).at(part), values[part])
     overlaid = pieces.overlaid(Pieces.of(rows, values[::-1]))
     assert_array_equal(overlaid.at(rows), np.where(values, values, values[::-1]))
+
+
+def test_a_held_extreme_is_no_code_unless_it_is_far_off():
+    X = np.repeat(np.random.default_rng(0).standard_normal((100, 40)), 40, axis=0)
+    X[800:840, 0] = -999
+    table = ChowLiuSpectralTree(16).fit(X).channel_table()
+    assert table["set_aside"].tolist() == pytest.approx([0.01] + 39 * [0])

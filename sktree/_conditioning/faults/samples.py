@@ -54,9 +54,10 @@ def find_codes(x: Floats) -> Bools:
     """Mark a value that recurs far beyond all others, such as -999 or a dropout's 0."""
     ordered = np.sort(x[~np.isnan(x)])
     is_code = np.zeros(len(x), dtype=bool)
+    hold = len(x) / (1 + np.count_nonzero(x[1:] != x[:-1]))
     for sign in (1, -1):
         ascending = ordered if sign > 0 else -ordered[::-1]
-        n_coded = _count_coded(ascending)
+        n_coded = _count_coded(ascending, hold)
         if n_coded == 0:
             continue
         candidates = sign * x <= ascending[n_coded - 1]
@@ -65,18 +66,21 @@ def find_codes(x: Floats) -> Bools:
     return is_code
 
 
-def _count_coded(ascending: Floats) -> int:
-    """Count the lowest values that are codes."""
+def _count_coded(ascending: Floats, hold: float) -> int:
+    """Count the lowest values that are codes, in a channel whose values last `hold` rows."""
     first = np.flatnonzero(np.diff(ascending, prepend=-np.inf))  # of each distinct value
     n_coded = 0
     for n_codes in range(1, min(_MOST_CODES + 1, len(first) - _LEAST_NEAREST)):
         end = first[n_codes]
-        if end - first[n_codes - 1] < _LEAST_CODE_COUNT:
+        count = end - first[n_codes - 1]
+        if count < _LEAST_CODE_COUNT:
             break
         by_share = end + int(_NEAREST_SHARE * (len(ascending) - end))
         nearest = max(by_share, first[n_codes + _LEAST_NEAREST])
         gap, spread = ascending[end] - ascending[end - 1], ascending[nearest] - ascending[end]
-        if gap > _CODE_GAP * spread:
+        # A value that is merely held may be the channel's own extreme, unless it is far off.
+        recurs = count > (_LEAST_CODE_COUNT - 1) * hold
+        if gap > _CODE_GAP * spread and (recurs or gap > ascending[-1] - ascending[end]):
             n_coded = end
     return n_coded
 

@@ -21,6 +21,7 @@ from .evidence import Evidence, evidence
 from .lagged import over_grams
 
 _SURELY_SHOWN = 4  # standard deviations below its spectral rate, which a pair surely has
+_NOISE_FREE = 2  # nats: a coherence of 0.98 at a typical frequency
 _MOST_PENALTY = 15  # nats: odds of millions to one, yet less than any real edge is worth
 
 
@@ -50,14 +51,24 @@ def connect(candidates: Candidates, weights: Floats, screen: SpectralTree) -> In
     better_way = np.maximum(weights, weights[candidates.reverse(arcs)])
 
     # Dependence that the spectra clearly show counts, even if no one-way filter explains it.
-    noise = screen.plan.noise(candidates.spectra.count)
-    shown_rate = candidates.pairs.weights - _SURELY_SHOWN * noise
-    shown = shown_rate[candidates.pair(arcs)] * screen.segments.recording.n_rows
-    strength = np.maximum(better_way, shown)
+    shown = _shown_by_spectra(candidates, better_way[: len(arcs) // 2], screen)
+    strength = np.maximum(better_way, shown[candidates.pair(arcs)])
 
     # Where flows merge, some arc must point the wrong way. That can cost only so much.
     penalty = np.minimum(better_way - weights, _MOST_PENALTY)
     return arborescence(candidates.ends, strength - penalty, screen.segments.n_channels)
+
+
+def _shown_by_spectra(candidates: Candidates, explained: Floats, screen: SpectralTree) -> Floats:
+    """Return what each pair surely has, on the scale of `explained`: its better arc's weight."""
+    noise = screen.plan.noise(candidates.spectra.count)
+    rate = candidates.pairs.weights - _SURELY_SHOWN * noise
+    shown = rate * screen.segments.recording.n_rows
+
+    # Leakage caps the spectra of nearly noise-free pairs. Those that a filter does explain say by
+    # how much, and without making up for it they would outrank better pairs that none explains.
+    capped = (rate > _NOISE_FREE) & (explained > shown)
+    return shown * np.median(explained[capped] / shown[capped]) if capped.any() else shown
 
 
 def orient(candidates: Candidates, weights: Floats, chosen: Ints, n_channels: int) -> Ints:

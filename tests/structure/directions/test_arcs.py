@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from examples.benchmarks.workloads import lti_tree
 from sktree import DirectedLTITree, LTITreeSimulator
 from sktree._graph.edges import Edges
 from sktree._spectra.plan import Plan
@@ -54,3 +55,9 @@ def test_arcs_like_the_rest_of_the_network_gain_evidence(monkeypatch):
     monkeypatch.setattr(Evidence, "average", lambda self, typical=None: average(self))
     fixed = DirectedLTITree().fit(X).edge_table()["information_rate"].sum()
     assert 300 * (learned - fixed) > 2 * 19
+
+
+@pytest.mark.parametrize("seed", [5, 6])
+def test_nearly_noise_free_edges_that_no_short_filter_explains(seed):
+    X, truth = lti_tree("fir", 20, 4096, seed, snr=10_000)
+    assert pairs(DirectedLTITree().fit(X).edges_) == pairs(list(truth))
