@@ -79,6 +79,7 @@ HABITS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Some channels are sampled more slowly")
 @pytest.mark.parametrize("name", HABITS)
 def test_a_habit_is_no_fault(X, name):
     cause = HABITS[name](np.random.default_rng(0))
