@@ -1,5 +1,7 @@
 """The time of everything else that users call, and how it grows. Needs the `benchmark` extra."""
 
+import warnings
+
 import mne
 import numpy as np
 import pandas as pd
@@ -68,6 +70,7 @@ def growth(n_samples, n_channels):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "X has the shape")  # short trials of many channels
     times = []
     for shape in SHAPES:
         found = calls(*shape)

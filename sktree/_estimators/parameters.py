@@ -118,7 +118,8 @@ def warn_if_transposed(source: Source) -> None:
     if source.layout == "rows":
         shape, remedy = (runs.n_rows, n_columns), "X.T"
     else:
-        shape, remedy = (len(source.trial_lengths), runs.longest, n_columns), "X.transpose(0, 2, 1)"
+        shape = (len(source.trial_lengths), runs.longest, n_columns)
+        remedy = "X.transpose(0, 2, 1), or [trial.T for trial in X]"
     warn(
         f"X has the shape {shape}, which is read as {n_columns} channels of {runs.longest} "
         f"samples. If it is the other way round, transpose it: {remedy}."
