@@ -216,7 +216,7 @@ class ChowLiuSpectralTree(BaseTree):
         source, network = self._read_new_data(X), self._network
         with self._workers(source) as workers:
             recording = self._condition_new_data(source, workers)
-            held_out = Segments(recording, network.plan, self._confounder_gains)
+            held_out = Segments(recording, network.plan, network.confounder_gains)
             return held_out_gain(held_out, network.edges.pairs, network.spectra, workers)
 
     def edge_table(self) -> pd.DataFrame:
@@ -321,6 +321,7 @@ class ChowLiuSpectralTree(BaseTree):
             plan=tree.plan,
             spectra=spectra,
             filters=outcome.conditioner.polynomials()[edges.pairs.T],
+            confounder_gains=tree.segments.gains,
             p_values=significance,
         )
 
@@ -344,7 +345,6 @@ class ChowLiuSpectralTree(BaseTree):
         self.segment_length_ = tree.plan.length
         self.n_segments_ = tree.segments.count
         self.window_ = tree.plan.window
-        self._confounder_gains = tree.segments.gains
 
     def _resample(
         self, source: Source, n_resamples: int, rng: np.random.Generator, workers: Workers

@@ -12,7 +12,7 @@ from .._data.nodes import Nodes
 from .._graph.edges import Edges
 from .._spectra.cross_spectra import CrossSpectra
 from .._spectra.plan import Plan
-from .._utils.arrays import Floats, Ints
+from .._utils.arrays import Complexes, Floats, Ints
 from .._utils.deferred import Deferred
 
 
@@ -78,6 +78,7 @@ class UndirectedNetwork(Network):
         Of the edges, after conditioning.
     filters : ndarray of shape (2, n_edges, n_taps)
         The conditioning of each edge's two channels.
+    confounder_gains : ndarray of shape (n_channels, n_frequencies, n_confounders)
     p_values : Deferred
     """
 
@@ -85,6 +86,7 @@ class UndirectedNetwork(Network):
     plan: Plan
     spectra: CrossSpectra
     filters: Floats
+    confounder_gains: Complexes
     p_values: Deferred
 
 
