@@ -55,5 +55,5 @@ RateMatrixDisplay.from_estimator(tree)
 
 # %%
 # Across a wire, the phase turns from 0 to half a cycle as the frequency passes resonance.
-EdgeSpectraDisplay.from_estimator(tree, tree.edge_table()[:2]).axes_[1].set_xlabel("hertz")
+EdgeSpectraDisplay.from_estimator(tree, tree.edge_table()[:2])
 plt.show()

@@ -78,7 +78,7 @@ def exact_at_snr(estimator, snr, missing, family):
 
 
 def awkward_links(estimator, null):
-    warnings.filterwarnings("ignore", "Over 20% of the samples")
+    warnings.filterwarnings("ignore", "Over 20% of the samples|Some channels are sampled")
     linked = [len(estimator.fit(independent(null, seed)).edges_) > 0 for seed in range(N_RUNS)]
     return 100 * float(np.mean(linked))
 

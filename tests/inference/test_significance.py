@@ -117,7 +117,7 @@ def test_neither_test_alone_makes_an_edge():
         assert p_value(strong, strong) < 1e-8
 
 
-@pytest.mark.filterwarnings("ignore:Over 20% of the samples")
+@pytest.mark.filterwarnings("ignore:Over 20% of the samples", "ignore:Some channels are sampled")
 @pytest.mark.parametrize("kind", AWKWARD_NULLS)
 def test_awkward_independent_channels_stay_apart(Tree, kind):
     edges = [Tree(alpha=0.05).fit(independent(kind, seed, 2048)).edges_ for seed in range(10)]
