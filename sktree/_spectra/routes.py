@@ -232,8 +232,14 @@ class _Held(Route):
             parts[0].count,
         )
 
+    def _panel(self, channels: slice) -> Coefficients:
+        """Return some channels, with no mask if they are whole: others' gaps cost them nothing."""
+        panel = self._coefficients.select(channels)
+        is_whole = panel.present is None or namespace(panel.parts).all(panel.present == 1)
+        return Coefficients(panel.parts, None) if is_whole else panel
+
     def _tile(self, corner: Corner, finish: Finish) -> Any:
-        rows = self._coefficients.select(corner.rows)
+        rows = self._panel(corner.rows)
         on_diagonal = corner.rows == corner.columns
-        columns = rows if on_diagonal else self._coefficients.select(corner.columns)
+        columns = rows if on_diagonal else self._panel(corner.columns)
         return finish(corner, tile_rates(rows, columns, self.segments.plan))
