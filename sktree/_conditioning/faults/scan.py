@@ -25,6 +25,7 @@ _BLOCK_ROWS = 16  # short enough to place a burst, and long enough to have a lou
 _MOST_BLOCKS = 2**14  # beyond this many, blocks grow, so that their summaries stay small
 _SPAN_ROWS = 2**13  # single samples are judged against this many around them
 _PANEL = BLOCK // _SPAN_ROWS  # channels, at least
+_ENOUGH_JOBS, _MOST_SPANS_PER_JOB = 16, 16  # on a cluster, a job costs more than a span does
 _LEAST_ROWS = 64  # in fewer, no habit shows
 
 
@@ -53,12 +54,14 @@ def find_faults(recording: Recording, baseline: Baseline, workers: Workers) -> F
     if recording.n_rows < _LEAST_ROWS:
         return Findings.of_nothing(n_columns)
     block_rows = max(_BLOCK_ROWS, ceil_div(recording.n_rows, _MOST_BLOCKS))
-    spans = recording.runs.split(max(_SPAN_ROWS, _BLOCK_ROWS * block_rows))
+    span_rows = max(_SPAN_ROWS, _BLOCK_ROWS * block_rows)
+    spans_per_job = min(ceil_div(recording.n_rows, _ENOUGH_JOBS * span_rows), _MOST_SPANS_PER_JOB)
+    chunks = recording.runs.split(spans_per_job * span_rows)
     groups = []
     for panel in slices(n_columns, max(_PANEL, BLOCK // recording.n_rows)):
         view, of_panel = recording.of_columns(panel), baseline.select(np.r_[panel])
         groups.append(
-            [Reading(examine_span, view.during(span), of_panel, block_rows) for span in spans]
+            [Reading(_examine, view.during(c), of_panel, span_rows, block_rows) for c in chunks]
         )
     panels = list(workers.totals(groups, "Faults", _conclude))
     columns = [column for panel in panels for column in panel.columns]
@@ -73,6 +76,12 @@ def find_faults(recording: Recording, baseline: Baseline, workers: Workers) -> F
         findings.usual[number] = column.usual
     shared = np.mean([panel.shared.values for panel in panels], axis=0)
     return replace(findings, shared=Curve(panels[0].shared.rows, shared) if shared.any() else None)
+
+
+def _examine(chunk: Recording, baseline: Baseline, span_rows: int, block_rows: int) -> list[Span]:
+    """Return a list, so that adding the chunks up collects their spans."""
+    spans = chunk.runs.split(span_rows)
+    return [examine_span(chunk.during(span), baseline, block_rows) for span in spans]
 
 
 def _conclude(spans: list[Span]) -> _Panel:

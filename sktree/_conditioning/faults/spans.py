@@ -77,8 +77,8 @@ class _Layout(NamedTuple):
         return cls(places, rows, times, runs.trial.repeat(room))
 
 
-def examine_span(span: Recording, baseline: Baseline, block_rows: int) -> list[Span]:
-    """Return a list, so that adding the spans up collects them."""
+def examine_span(span: Recording, baseline: Baseline, block_rows: int) -> Span:
+    """Find a span's bad samples, and summarize the rest."""
     layout = _Layout.of(span.runs, block_rows)
     x = np.full((span.n_columns, len(layout.rows)), np.nan)
     x[:, layout.places] = to_host(span.samples()).T
@@ -103,7 +103,7 @@ def examine_span(span: Recording, baseline: Baseline, block_rows: int) -> list[S
         blocks, _ = _summarize(x, layout, block_rows)
 
     pieces = {channel: Pieces.of(layout.rows, why) for channel, why in reasons.items() if why.any()}
-    return [Span(blocks, pieces, onsets, sketches, pausing, still)]
+    return Span(blocks, pieces, onsets, sketches, pausing, still)
 
 
 def set_aside_false_values(x: Floats, precision: float) -> dict[int, Ints]:
