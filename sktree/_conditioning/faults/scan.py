@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data.recording import Recording
+from ..._data.runs import Runs
 from ..._utils.arrays import BLOCK, Floats, Ints
 from ..._utils.indexing import ceil_div, slices
 from ..._utils.workers import Reading, Workers
@@ -54,14 +55,15 @@ def find_faults(recording: Recording, baseline: Baseline, workers: Workers) -> F
     if recording.n_rows < _LEAST_ROWS:
         return Findings.of_nothing(n_columns)
     block_rows = max(_BLOCK_ROWS, ceil_div(recording.n_rows, _MOST_BLOCKS))
-    span_rows = max(_SPAN_ROWS, _BLOCK_ROWS * block_rows)
-    spans_per_job = min(ceil_div(recording.n_rows, _ENOUGH_JOBS * span_rows), _MOST_SPANS_PER_JOB)
-    chunks = recording.runs.split(spans_per_job * span_rows)
+    chunks = _in_chunks(recording.runs, span_rows=max(_SPAN_ROWS, _BLOCK_ROWS * block_rows))
     groups = []
     for panel in slices(n_columns, max(_PANEL, BLOCK // recording.n_rows)):
         view, of_panel = recording.of_columns(panel), baseline.select(np.r_[panel])
         groups.append(
-            [Reading(_examine, view.during(c), of_panel, span_rows, block_rows) for c in chunks]
+            [
+                Reading(_examine, view.during(runs), spans, of_panel, block_rows)
+                for runs, spans in chunks
+            ]
         )
     panels = list(workers.totals(groups, "Faults", _conclude))
     columns = [column for panel in panels for column in panel.columns]
@@ -78,10 +80,24 @@ def find_faults(recording: Recording, baseline: Baseline, workers: Workers) -> F
     return replace(findings, shared=Curve(panels[0].shared.rows, shared) if shared.any() else None)
 
 
-def _examine(chunk: Recording, baseline: Baseline, span_rows: int, block_rows: int) -> list[Span]:
+def _in_chunks(runs: Runs, span_rows: int) -> list[tuple[Runs, list[slice]]]:
+    """Return each job's rows and its spans within them. The spans don't depend on the jobs."""
+    spans = slices(runs.n_rows, span_rows)
+    per_job = min(ceil_div(len(spans), _ENOUGH_JOBS), _MOST_SPANS_PER_JOB)
+    chunks = []
+    for job in slices(len(spans), per_job):
+        start, stop = spans[job][0].start, spans[job][-1].stop
+        within = [slice(span.start - start, span.stop - start) for span in spans[job]]
+        chunks.append((runs.cover(slice(start, stop)), within))
+    return chunks
+
+
+def _examine(
+    chunk: Recording, spans: list[slice], baseline: Baseline, block_rows: int
+) -> list[Span]:
     """Return a list, so that adding the chunks up collects their spans."""
-    spans = chunk.runs.split(span_rows)
-    return [examine_span(chunk.during(span), baseline, block_rows) for span in spans]
+    views = (chunk.during(chunk.runs.cover(span)) for span in spans)
+    return [examine_span(view, baseline, block_rows) for view in views]
 
 
 def _conclude(spans: list[Span]) -> _Panel:
