@@ -138,9 +138,10 @@ def test_a_held_extreme_is_no_code_unless_it_is_far_off():
     assert table["set_aside"].tolist() == pytest.approx([0.01] + 39 * [0])
 
 
-def test_only_the_codes_of_a_long_recording_are_set_aside():
+@pytest.mark.parametrize("seed", range(4))
+def test_only_the_codes_of_a_long_recording_are_set_aside(seed):
     X = LTITreeSimulator(6, random_state=0).sample(600_000)
-    coded = np.random.default_rng(0).random(len(X)) < 0.005
+    coded = np.random.default_rng(seed).random(len(X)) < 0.005
     X[coded, 1] = -999
     table = ChowLiuSpectralTree(16).fit(X).channel_table()
     assert table.loc[1, "set_aside"] == pytest.approx(coded.mean())

@@ -131,8 +131,9 @@ def _may_be_false(x: Floats, precision: float) -> Bools:
         return np.zeros(len(x), dtype=bool)
     before, at, after = (x[:, k : x.shape[1] - 2 + k : _GLANCE_STRIDE].copy() for k in range(3))
     suspect = (straightness(at, before + after - 2 * at, precision) | (at == before)).any(axis=1)
+    seen = np.hstack([before, at, after])
     for extreme in (np.fmin, np.fmax):
-        suspect |= np.count_nonzero(at == extreme.reduce(at, axis=1)[:, None], axis=1) > 1
+        suspect |= np.count_nonzero(seen == extreme.reduce(seen, axis=1)[:, None], axis=1) > 1
     return suspect
 
 
