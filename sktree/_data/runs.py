@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 
 from .._utils.arrays import Bools, Ints
-from .._utils.indexing import offsets, ranges, slices, spread, stretches
+from .._utils.indexing import ceil_div, offsets, ranges, slices, spread, stretches
 
 # The most missing rows in a row that are filled in. A longer absence ends a run, because a fill
 # from the samples on either side no longer resembles what was there.
@@ -128,7 +128,7 @@ class Runs:
         if self.n_rows <= n_rows:
             return self
         # Every run is cut into equal pieces, none longer than a stretch.
-        n_pieces = -(-self.length // (n_rows // n_stretches))
+        n_pieces = ceil_div(self.length, n_rows // n_stretches)
         run = np.repeat(np.arange(len(n_pieces)), n_pieces)
         length = self.length[run] // n_pieces[run]
         offset = ranges(0, n_pieces) * length

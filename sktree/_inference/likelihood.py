@@ -16,7 +16,7 @@ from .._spectra.plan import Plan
 from .._spectra.rates import FLOOR
 from .._spectra.segments import Segments
 from .._utils.arrays import BLOCK, Floats, Ints, to_host
-from .._utils.indexing import offsets, ranges, slices
+from .._utils.indexing import ceil_div, offsets, ranges, slices
 from .._utils.workers import Workers
 
 _LEAST_CHUNK_SEGMENTS = 32  # so that a chunk's last segment, which is moved back, matters little
@@ -78,7 +78,7 @@ def _cover(run_lengths: Ints, plan: Plan) -> _Cover:
     """Cover runs that lie end to end. A run's last segment is moved back to end with it."""
     length = np.minimum(run_lengths, plan.length)
     last_offset = run_lengths - length
-    counts = -(-last_offset // plan.step) + 1
+    counts = ceil_div(last_offset, plan.step) + 1
     run = np.repeat(np.arange(len(run_lengths)), counts)
     start = offsets(run_lengths)[run] + np.minimum(plan.step * ranges(0, counts), last_offset[run])
     return _Cover(start, length[run], n_new=np.diff(start + length[run], prepend=0))

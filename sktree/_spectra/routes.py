@@ -177,6 +177,13 @@ def _rates(spectra: CrossSpectra | HermitianSpectra, plan: Plan) -> RawRates:
     return RawRates(raw_rates(spectra, plan), spectra.count)
 
 
+def _without_needless_mask(coefficients: Coefficients) -> Coefficients:
+    """Drop the mask of channels that are whole, so that others' gaps cost them nothing."""
+    parts, present = coefficients.parts, coefficients.present
+    is_whole = present is None or namespace(parts).all(present == 1)
+    return Coefficients(parts, None) if is_whole else coefficients
+
+
 class _Held(Route):
     """Keep all coefficients, normalized, and finish each tile a few frequencies at a time."""
 
@@ -202,7 +209,7 @@ class _Held(Route):
         list(
             workers.run([partial(fill, panel) for panel in slices(n_channels, width)], "Transform")
         )
-        self._coefficients = Coefficients(parts, None if xp.all(present == 1) else present)
+        self._coefficients = _without_needless_mask(Coefficients(parts, present))
 
     def tiles(self, finish: Finish, *, thin_first: bool) -> Iterator[Any]:
         if on_device(self._coefficients.parts):
@@ -232,14 +239,9 @@ class _Held(Route):
             parts[0].count,
         )
 
-    def _panel(self, channels: slice) -> Coefficients:
-        """Return some channels, with no mask if they are whole: others' gaps cost them nothing."""
-        panel = self._coefficients.select(channels)
-        is_whole = panel.present is None or namespace(panel.parts).all(panel.present == 1)
-        return Coefficients(panel.parts, None) if is_whole else panel
-
     def _tile(self, corner: Corner, finish: Finish) -> Any:
-        rows = self._panel(corner.rows)
-        on_diagonal = corner.rows == corner.columns
-        columns = rows if on_diagonal else self._panel(corner.columns)
+        rows = _without_needless_mask(self._coefficients.select(corner.rows))
+        columns = rows
+        if corner.columns != corner.rows:
+            columns = _without_needless_mask(self._coefficients.select(corner.columns))
         return finish(corner, tile_rates(rows, columns, self.segments.plan))

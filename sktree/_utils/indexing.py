@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
 from .arrays import Bools, Ints
 
+_Count = TypeVar("_Count", int, Ints)
 
-def ceil_div(total: int, size: int) -> int:
+
+def ceil_div(total: _Count, size: int) -> _Count:
     """Count the parts of `size` that it takes to cover `total`."""
     return -(-total // size)
 

@@ -12,7 +12,7 @@ from scipy import fft, ndimage
 from ..._utils.arrays import Floats, Ints
 from ..ranks import MAD_TO_DEVIATION, SortedRows
 from .cycle import sampler
-from .periods import Period
+from .periods import Period, summit_offset
 
 # Entries of a profile for each cycle of its highest harmonic. Lines between them are then within
 # 2% of that harmonic, and a lone tone, which may be far louder than the signal, within 0.01%.
@@ -113,9 +113,8 @@ def find_shift(window: Window, length: float, profile: Floats, center: Floats) -
     fit = fft.irfft(np.sum(weight * (match - energy / 2), axis=0), n_phases)
 
     best = int(fit.argmax())
-    left, middle, right = fit.take([best - 1, best, best + 1], mode="wrap")
-    curvature = 2 * middle - left - right
-    return (best + ((right - left) / (2 * curvature) if curvature > 0 else 0)) / n_phases
+    about_best = fit.take([best - 1, best, best + 1], mode="wrap")
+    return float(best + summit_offset(*about_best)) / n_phases
 
 
 def _n_phases(period: Period) -> int:

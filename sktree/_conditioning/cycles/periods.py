@@ -208,10 +208,14 @@ def _refine(
 def _summits(values: Floats, peaks: Ints) -> Floats:
     """Return where the parabolas through some peaks and their neighbours are highest."""
     padded = np.pad(values, 1, mode="reflect")
-    left, middle, right = padded[peaks], padded[peaks + 1], padded[peaks + 2]
+    return peaks + summit_offset(padded[peaks], padded[peaks + 1], padded[peaks + 2])
+
+
+def summit_offset(left: Floats, middle: Floats, right: Floats) -> Floats:
+    """Return how far from the middle, within one step, a parabola through three values peaks."""
     curvature = 2 * middle - left - right
     offset = (right - left) / (2 * np.where(curvature > 0, curvature, np.inf))
-    return peaks + offset.clip(-1, 1)
+    return offset.clip(-1, 1)
 
 
 def _harmonics(strength: Floats, length: float, n_times: int, seed: int) -> Ints:

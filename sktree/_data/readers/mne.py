@@ -21,7 +21,7 @@ def is_mne(X: Any) -> bool:
 
 def read_mne(X: Any) -> Source:
     """Read the good data channels. Spans annotated as bad are missing."""
-    names = [X.ch_names[number] for number in _good_channels(X)]
+    names = _good_channels(X)
     is_continuous = hasattr(X, "n_times") and hasattr(X, "first_samp")
     options = {"reject_by_annotation": "NaN", "verbose": "error"} if is_continuous else {}
     values = X.get_data(picks=names, **options)
@@ -29,7 +29,7 @@ def read_mne(X: Any) -> Source:
     return replace(source, columns=pd.Index(names), fs=float(X.info["sfreq"]))
 
 
-def _good_channels(X: Any) -> list[int]:
+def _good_channels(X: Any) -> list[str]:
     """Return the brain's channels that are not marked bad, or else all other signals."""
     types = X.get_channel_types()
     try:
@@ -37,7 +37,7 @@ def _good_channels(X: Any) -> list[int]:
     except ValueError:  # it has none
         wanted = set(types) - set(_NOT_SIGNALS)
     return [
-        number
-        for number, (name, kind) in enumerate(zip(X.ch_names, types, strict=True))
+        name
+        for name, kind in zip(X.ch_names, types, strict=True)
         if kind in wanted and name not in X.info["bads"]
     ]

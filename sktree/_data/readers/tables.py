@@ -29,11 +29,11 @@ def is_table(X: Any) -> bool:
 
 def read_table(X: Any) -> Source:
     """Read a table. Its time is its index, or else its one column of dates."""
-    frame, conversion = _as_frame(X), "X" if isinstance(X, pd.DataFrame) else "X.to_pandas()"
-    how = "" if conversion == "X" else conversion
+    frame = _as_frame(X)
+    how = "" if isinstance(X, pd.DataFrame) else "X.to_pandas()"
     given_index = frame.index
     if (time := _time_column(frame)) is not None:
-        frame, how = frame.set_index(time), f"{conversion}.set_index({time!r})"
+        frame, how = frame.set_index(time), f"{how or 'X'}.set_index({time!r})"
     check_layout(frame)
     values = _values(frame)
     columns = frame.columns

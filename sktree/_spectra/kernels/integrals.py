@@ -20,6 +20,7 @@ from .products import (
     complex_product,
     packed_product,
     packed_squared_magnitude,
+    shared_count,
 )
 
 
@@ -91,7 +92,7 @@ def tile_rates(first: Coefficients, second: Coefficients, plan: Plan) -> RawRate
     if not precise:
         first = _in_double_precision(first)
         return tile_rates(first, first if on_diagonal else _in_double_precision(second), plan)
-    count = first.n_segments if complete else first.mask().mT @ second.mask()
+    count = first.n_segments if complete else shared_count(first, second)
     return RawRates(rates, count)
 
 

@@ -38,7 +38,7 @@ class HermitianSpectra:
         packed = packed_product(coefficients)
         if coefficients.present is not None:
             power = _shared_power(coefficients, coefficients)
-            return cls(packed, power, power.mT, _shared_count(coefficients, coefficients))
+            return cls(packed, power, power.mT, shared_count(coefficients, coefficients))
         xp = namespace(packed)
         power = xp.asarray(xp.linalg.diagonal(packed), copy=True)
         return cls(packed, power[:, :, None], power[:, None, :], coefficients.n_segments)
@@ -156,7 +156,7 @@ def block_spectra(first: Coefficients, second: Coefficients) -> CrossSpectra:
         first_power, second_power = first.powers()[:, :, None], second.powers()[:, None, :]
         return CrossSpectra(real, imag, first_power, second_power, first.n_segments)
     first_power, second_power = _shared_power(first, second), _shared_power(second, first).mT
-    return CrossSpectra(real, imag, first_power, second_power, _shared_count(first, second))
+    return CrossSpectra(real, imag, first_power, second_power, shared_count(first, second))
 
 
 def _shared_power(first: Coefficients, second: Coefficients) -> Array:
@@ -164,7 +164,8 @@ def _shared_power(first: Coefficients, second: Coefficients) -> Array:
     return (first.real * first.real + first.imag * first.imag).mT @ second.mask()
 
 
-def _shared_count(first: Coefficients, second: Coefficients) -> Array:
+def shared_count(first: Coefficients, second: Coefficients) -> Array:
+    """Count the segments that each channel of `first` has in common with each of `second`."""
     return first.mask().mT @ second.mask()
 
 
