@@ -11,7 +11,7 @@ import numpy as np
 from .._data.recording import Recording
 from .._data.runs import Runs
 from .._data.survey import Survey
-from .._utils.arrays import BLOCK, Array, Floats, Ints, beside, is_dask, namespace, to_host
+from .._utils.arrays import BLOCK, Array, Bools, Floats, Ints, beside, is_dask, namespace, to_host
 from .._utils.indexing import slices
 from .._utils.workers import Workers
 from .confounders import subtract
@@ -20,7 +20,7 @@ from .empty_band import add_floor
 from .faults.findings import Findings, each_within
 from .faults.scan import find_faults
 from .filters import MAX_ORDER
-from .gaps import long_gaps
+from .gaps import LONGEST_FILL, long_gaps
 from .outliers import tame
 from .repair import Repairs
 from .track import Track
@@ -157,6 +157,8 @@ class RobustConditioner(Mender):
         The confounders' effect, which is subtracted.
     seed, floor : ndarray of shape (n_columns,)
         Of the noise that fills an empty band, and its standard deviation.
+    shredded : ndarray of bool, of shape (n_columns,)
+        Whether longer gaps than usual are filled.
     fills : ndarray of shape (n_columns,)
         Each column's `Fills` from its neighbours, or None to fill short gaps from itself.
     filters : ndarray of shape (n_columns, order + 1)
@@ -173,6 +175,7 @@ class RobustConditioner(Mender):
     taps: Floats
     seed: Ints
     floor: Floats
+    shredded: Bools
     fills: np.ndarray
     filters: Floats
     level: Floats
@@ -226,7 +229,8 @@ class RobustConditioner(Mender):
 
     def reach(self, recording: Recording) -> int:
         """Return how many rows on each side bear on a block: the filter's, its echo's, a gap's."""
-        return (3 if recording.gappy else 2) * MAX_ORDER
+        of_gaps = LONGEST_FILL if self.shredded.any() else 0
+        return (3 if recording.gappy else 2) * MAX_ORDER + of_gaps
 
     def transform(self, recording: Recording) -> Array:
         """Return the conditioned samples of an extracted recording."""
@@ -247,7 +251,7 @@ class RobustConditioner(Mender):
             values[missing] = self.fills[column].at(runs.origins()[missing])
             track.x[column, track.times()] = values
         if recording.gappy:
-            track.bridge_gaps()
+            track.bridge_gaps(self.shredded)
 
         white = track.innovations(self.filters, self.level)
         white -= self.level[:, None]

@@ -16,6 +16,9 @@ from .._data.runs import SHORT_GAP
 from .._utils.arrays import Bools, Floats, Ints
 from .filters import convolve
 
+# A long gap costs the segments around it. Where one comes every few hundred rows, that would leave
+# a channel next to nothing, and a poor fill is the lesser loss.
+LONGEST_FILL, _SHREDDED, _LEAST_GAPS = 128, 256, 3
 _RIDGE = 1e-12  # keeps the equations solvable when a filter all but cancels some frequency
 
 
@@ -67,24 +70,34 @@ def extend(mask: Bools, n_samples: int) -> Bools:
     return mask
 
 
-def long_gaps(missing: Bools) -> Bools:
-    """Mark the missing samples whose gap is too long to fill."""
-    far_from_data = ~extend(~missing, SHORT_GAP)
-    far_from_data[:, :SHORT_GAP] = False
+def are_shredded(missing: Bools) -> Bools:
+    """Tell which channels have so many long gaps that those up to `LONGEST_FILL` are filled."""
+    fillable = long_gaps(missing) & ~long_gaps(missing, LONGEST_FILL)
+    n_gaps = np.count_nonzero(fillable[:, 1:] > fillable[:, :-1], axis=1)
+    n_known = np.count_nonzero(~missing, axis=1)
+    return n_gaps >= np.maximum(n_known / _SHREDDED, _LEAST_GAPS)
+
+
+def long_gaps(missing: Bools, longest: int = SHORT_GAP) -> Bools:
+    """Mark the missing samples whose gap has more than `longest` rows."""
+    far_from_data = ~extend(~missing, longest)
+    far_from_data[:, :longest] = False
     if not far_from_data.any():
         return far_from_data
-    return extend(far_from_data[:, ::-1], SHORT_GAP)[:, ::-1]
+    return extend(far_from_data[:, ::-1], longest)[:, ::-1]
 
 
-def bridge(x: Floats, room: Bools) -> Gaps | None:
+def bridge(x: Floats, room: Bools, shredded: Bools) -> Gaps | None:
     """Draw lines through the short gaps of `x` and zero the long, in place. None if it has none.
 
-    `room`, shape (n_times,), marks the zeros between runs, which no line may reach.
+    `room`, shape (n_times,), marks the zeros between runs, which no line may reach. `shredded`
+    has shape (n_channels,).
     """
     missing = np.isnan(x)
     if not missing.any():
         return None
     lost = long_gaps(missing)
+    lost[shredded] = long_gaps(missing[shredded], LONGEST_FILL)
     filled = np.flatnonzero(missing & ~lost)
     x[:, room] = np.nan
     guessed = _draw_lines(x.reshape(-1), filled)

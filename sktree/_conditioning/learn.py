@@ -74,6 +74,7 @@ def learn_conditioners(
             taps=total.taps,
             seed=recording.columns,
             floor=total.floor,
+            shredded=total.shredded,
             fills=np.full(recording.n_columns, None),
             filters=shorten(total.filters),
             level=total.level,

@@ -13,7 +13,7 @@ from .conditioner import Mender
 from .confounders import fit_taps, lags_left, subtract
 from .empty_band import add_floor, floor_sizes
 from .filters import MAX_ORDER, shorten
-from .gaps import extend
+from .gaps import are_shredded, extend
 from .outliers import find_bounds, tame
 from .track import Track
 from .whitening import Autoregressions, Sharing, Whitening, taper_around
@@ -40,6 +40,7 @@ class Learned:
 
     taps: Floats
     floor: Floats
+    shredded: Bools
     filters: Floats
     level: Floats
     median: Floats
@@ -55,8 +56,8 @@ class Learned:
             np.zeros((n_columns, n_confounders, MAX_ORDER + 1)),
             np.zeros((n_columns, MAX_ORDER + 1)),
         )
-        floor, *others = np.zeros((len(fields(cls)) - 2, n_columns))
-        return cls(taps, floor, filters, *others)
+        floor, *others = np.zeros((len(fields(cls)) - 3, n_columns))
+        return cls(taps, floor, np.zeros(n_columns, dtype=bool), filters, *others)
 
     def put(self, columns: Ints, part: Learned) -> None:
         """Overwrite some columns."""
@@ -84,6 +85,9 @@ class Learner:
         assert isinstance(mender, Mender)
         self._centered = to_host(mender.centered(excerpt))
         self._n_confounders = excerpt.n_confounders
+        self._shredded = np.zeros(excerpt.n_columns, dtype=bool)
+        if excerpt.gappy:
+            self._shredded = are_shredded(np.isnan(self._centered).T)
         self._evening = mender.evening(self._runs) if mender.repairs.findings.uneven else None
         self._is_whole = not (self._runs.before.any() or self._runs.after.any())
         usual_run = int(np.median(self._runs.extent))
@@ -121,7 +125,7 @@ class Learner:
             if floor.any():
                 add_floor(track, floor, self._seeds, self._runs.origins())
             if gappy:
-                track.bridge_gaps()
+                track.bridge_gaps(self._shredded)
             return _Start(track, taps, floor, self._autoregressions(track, _holes(track)))
 
         start = with_floor(np.zeros(len(taps)))
@@ -171,6 +175,7 @@ class Learner:
         learned = Learned(
             taps=start.taps,
             floor=start.floor,
+            shredded=self._shredded,
             filters=filters * gain[:, None],
             level=(offset + level) * gain,
             median=(median - level) * gain,

@@ -57,9 +57,9 @@ class Track:
         room[self.times()] = False
         return room
 
-    def bridge_gaps(self) -> None:
+    def bridge_gaps(self, shredded: Bools | bool = False) -> None:
         """Note where values are missing, draw lines through short gaps and zero the long."""
-        self.gaps = bridge(self.x, self.room())
+        self.gaps = bridge(self.x, self.room(), np.broadcast_to(shredded, len(self.x)))
 
     def n_filled(self) -> Ints:
         """Count each channel's samples in short gaps."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from .._conditioning.conditioner import hold
 from .._data.recording import Recording
-from .._graph.edges import components
+from .._graph.edges import Edges, components
 from .._graph.spanning import prim
 from .._spectra.fourier import Coefficients
 from .._spectra.kernels.integrals import RawRates, tile_rates
@@ -29,16 +30,22 @@ _N_PROBES = 12  # with their partners, they stay within that
 _PROBE_STEPS_DOWN = 3  # from the longest plan: it shows slow edges, with 8 times the segments
 _LEAST_PROBED_PANEL = 64  # channels, since each panel transforms the probes anew
 
+_LUCK = 4  # standard deviations of noise: the best of many pairs, if their tails are heavy
+_ABOVE_NOISE = 20  # standard deviations, from which on less noise changes few edges
 _CLEAR = 6  # standard deviations of noise that make an edge clear
 _SURE = 2  # standard deviations below its rate, which a clear edge surely has
+_FALSE_ALARM = 1e-3  # the chance of a slow edge being found among independent channels
+_LOST = 1 / 3  # of its rate. Slow trends alone often double that of a weak edge
+_LEAST_WHOLE = 0.25  # of its segments, with less than which a channel is as good as lost
 _MOST_LENGTHENING = 4  # beyond it, the gain in resolution is not worth the time and memory
 
 # Nearly noise-free edges need resolution more than they need segments. They get one more
 # doubling, down to this many overlapping segments, if that lifts their typical rate this much.
 _FEWEST_SEGMENTS, _STARVED_RATE, _STARVED_LIFT = 3, 3.0, 0.1
 
-_LEAST_TAPERED_LENGTH = 8  # a shorter Hann window leaks about as much as a boxcar
-_SHORTEST_TAPER_TRIED = 16
+_SHORTEST_TAPER = 4  # a shorter Hann window is a single sample, which shows no lag
+_LEAST_LEAKY_LENGTH = 8  # a shorter Hann window leaks about as much as a boxcar
+_SHORTEST_AGAINST_LEAKS = 16
 _TAPER_GAIN = 0.2  # nats that Hann must add to some edge,
 _TAPER_NOISE = 3  # beyond this many standard deviations of noise
 _STRONG = 0.95  # nats. Such an edge is near a coherence of 1 somewhere, and any leak caps it
@@ -72,21 +79,28 @@ class Choices:
 class _Trial(NamedTuple):
     """What one plan finds among a few channels.
 
-    `rates`, `bias` and `noise` have shape (n_channels, n_channels), and `tree` (n_edges, 2).
+    `rates` and `noise` have shape (n_channels, n_channels), and `tree` (n_edges, 2). `whole` is
+    the share of each channel's segments that no gap has cost it.
     """
 
     plan: Plan
     rates: Floats
-    bias: Floats
     noise: Floats
     tree: Ints
+    whole: Floats
 
     def merit(self) -> float:
-        """Trade the tree's rates against their noise, for which half the bias stands."""
+        """Sum the tree's rates, less what picking the best of noisy pairs may have added."""
         if len(self.tree) == 0:
             return -np.inf
         first, second = self.tree.T
-        return (self.rates - self.bias / 2)[first, second].sum() / self.plan.weights.sum()
+        return (self.rates - _LUCK * self.noise)[first, second].sum() / self.plan.weights.sum()
+
+    def is_noisy(self) -> bool:
+        """Tell whether noise is large enough to decide a quarter of the tree's edges."""
+        first, second = self.tree.T
+        is_weak = self.rates[first, second] < _ABOVE_NOISE * self.noise[first, second]
+        return bool(4 * is_weak.sum() >= len(is_weak))
 
 
 def choose_plan(recording: Recording, choices: Choices, workers: Workers) -> Plan:
@@ -99,8 +113,10 @@ def choose_plan(recording: Recording, choices: Choices, workers: Workers) -> Pla
     excerpt = hold(excerpt, workers)
 
     best = _search(excerpt, plans, workers)
-    if choices.taper_overlap is not None and best.plan.length >= _LEAST_TAPERED_LENGTH:
-        best = _with_taper_if_needed(excerpt, best, plans, choices.taper_overlap, workers)
+    if choices.taper_overlap is not None:
+        tapered = [replace(plan, window="hann", overlap=choices.taper_overlap) for plan in plans]
+        is_short = recording.n_rows <= _EXCERPT_ROWS
+        best = _with_taper_if_needed(excerpt, best, tapered, workers, is_short=is_short)
 
     # Noise grows with M / N and the loss of resolution falls with 1 / M, so M follows √N.
     lengthening = min(np.sqrt(2 * recording.n_rows / excerpt.n_rows), _MOST_LENGTHENING)
@@ -112,29 +128,36 @@ def choose_plan(recording: Recording, choices: Choices, workers: Workers) -> Pla
 
 
 def reconsider_plan(
-    recording: Recording, choices: Choices, plan: Plan, clear: Ints, workers: Workers
+    recording: Recording, choices: Choices, plan: Plan, clear: Edges, workers: Workers
 ) -> Plan:
     """Look for slow edges that `choose_plan` could not see, where the `clear` edges leave a break.
 
-    `clear` has shape (n_edges, 2).
+    Lengths whose noise would drown most of those edges are not worth it.
     """
     n_channels = recording.n_channels
-    longer = [size for size in choices.lengths if size > plan.length]
+    longer = [replace(plan, length=size) for size in choices.lengths if size > plan.length]
+    if len(clear.pairs):
+        bearable = np.median(clear.weights) / _CLEAR
+        longer = [one for one in longer if one.noise(one.n_segments(recording.runs)) < bearable]
     saw_everything = n_channels <= _MOST_CHANNELS and recording.n_rows <= _EXCERPT_ROWS
-    if saw_everything or not longer or len(clear) == n_channels - 1:
+    if saw_everything or not longer or len(clear.pairs) == n_channels - 1:
         return plan
 
-    group = components(clear, n_channels)
+    group = components(clear.pairs, n_channels)
     group_size = np.bincount(group)
     cut_off = np.flatnonzero(group != group_size.argmax())
     cut_off = cut_off[np.lexsort((group[cut_off], group_size[group[cut_off]]))]
     probes = cut_off[spread(len(cut_off), _MOST_CHANNELS // 2)]
 
     n_rows = max(_EXCERPT_ROWS, CHUNK // max(n_channels, _MOST_CHANNELS))
-    excerpt, plans = _excerpt(recording, Choices(plan, [plan.length, *longer]), n_rows)
+    lengths = [one.length for one in (plan, *longer)]
+    excerpt, plans = _excerpt(recording, Choices(plan, lengths), n_rows)
     slow = plans[-1] if plan.overlap else plans[-2:][0]  # a taper halves a segment's reach
     rates = _probe(excerpt, probes, group, slow, workers)
-    linked = rates.max(axis=1) > _CLEAR * slow.noise(slow.n_segments(excerpt.runs))
+    count, best = slow.n_segments(excerpt.runs), rates.max(axis=1)
+    # A rate of few frequencies has a long tail, which some of so many pairs would reach by chance.
+    p_values = rates.size * slow.p_value(best + slow.bias(count), count)
+    linked = (best > _CLEAR * slow.noise(count)) & (p_values < _FALSE_ALARM)
     if not linked.any():
         return plan
     partners = rates.argmax(axis=1)
@@ -216,39 +239,54 @@ def _try_plan(excerpt: Recording, plan: Plan) -> _Trial:
     raw = tile_rates(coefficients, coefficients, plan)
     rates, count = _weigh(raw, excerpt, plan), to_host(raw.count)
     rates = np.minimum(rates, rates.T)  # equal but for rounding
-    bias = np.broadcast_to(plan.bias(count), rates.shape)
     noise = np.broadcast_to(plan.noise(count), rates.shape)
-    return _Trial(plan, np.maximum(rates, -bias), bias, noise, prim(rates).pairs)
+    whole = to_host(coefficients.mask()).mean(axis=0)
+    return _Trial(plan, np.maximum(rates, -plan.bias(count)), noise, prim(rates).pairs, whole)
 
 
 def _pick(trials: list[_Trial]) -> int:
-    """Start from the best of the trials, and lengthen until no clear edge has lost half its rate.
+    """Start from the best of the trials, and lengthen until no clear edge has lost most of its rate.
 
-    So one slow edge is not sacrificed to many fast ones.
+    So one slow edge is not sacrificed to many fast ones. Nor is a channel with gaps: lengths that
+    would cost it most of its data are left out.
     """
+    has_data = trials[0].whole > _LEAST_WHOLE
+    needed = _LEAST_WHOLE * trials[0].whole[has_data]
+    trials = list(takewhile(lambda trial: (trial.whole[has_data] >= needed).all(), trials))
     start = int(np.argmax([trial.merit() for trial in trials]))
     longer = trials[start:]
     first, second = np.concatenate([trial.tree for trial in longer]).T
     rates = np.array([trial.rates[first, second] for trial in longer])  # (n_trials, n_pairs)
     noise = np.array([trial.noise[first, second] for trial in longer])
     sure_rate = np.where(rates > _CLEAR * noise, rates - _SURE * noise, -np.inf).max(axis=0)
-    n_halved = np.sum(rates < sure_rate / 2, axis=1)
-    return start + int(n_halved.argmin())
+    n_lost = np.sum(rates < _LOST * sure_rate, axis=1)
+    return start + int(n_lost.argmin())
 
 
 def _with_taper_if_needed(
-    excerpt: Recording, plain: _Trial, plans: list[Plan], overlap: float, workers: Workers
+    excerpt: Recording, plain: _Trial, tapered: list[Plan], workers: Workers, *, is_short: bool
 ) -> _Trial:
-    """Search again with a Hann window, if the boxcar's leakage caps some edge's coherence."""
-    (tapered,) = _try_all(excerpt, [replace(plain.plan, window="hann", overlap=overlap)], workers)
+    """Search the `tapered` plans, if the boxcar leaks or if a short recording leaves it noisy.
+
+    Overlapping tapers see the same lags with less noise.
+    """
+    (alike,) = (plan for plan in tapered if plan.length == plain.plan.length)
+    if alike.length >= _LEAST_LEAKY_LENGTH and _leaks(plain, *_try_all(excerpt, [alike], workers)):
+        shortest = min(_SHORTEST_AGAINST_LEAKS, alike.length)
+    elif is_short and plain.is_noisy():
+        shortest = _SHORTEST_TAPER
+    else:
+        return plain
+    plans = [plan for plan in tapered if plan.length >= shortest]
+    return _search(excerpt, plans, workers) if plans else plain
+
+
+def _leaks(plain: _Trial, tapered: _Trial) -> bool:
+    """Tell whether the boxcar's leakage caps some edge's coherence."""
     first, second = tapered.tree.T
     rate = (tapered.rates - _TAPER_NOISE * plain.noise)[first, second]
     gain = rate - plain.rates[first, second]
-    if not ((gain > _TAPER_GAIN) | ((rate > _STRONG) & (gain > 0))).any():
-        return plain
-    shortest = min(_SHORTEST_TAPER_TRIED, plain.plan.length)
-    plans = [replace(tapered.plan, length=plan.length) for plan in plans if plan.length >= shortest]
-    return _search(excerpt, plans, workers)
+    return bool(((gain > _TAPER_GAIN) | ((rate > _STRONG) & (gain > 0))).any())
 
 
 def _longer_if_starved(excerpt: Recording, longest: _Trial, workers: Workers) -> Plan:

@@ -49,7 +49,11 @@ class EdgeWeight:
             weights = raw.rates - self._look_up_cost(raw.count)
         if self.debias and effective_count is not None:
             weights -= self.plan.bias(effective_count) - self.plan.bias(raw.count)
-        return make_up_for_fills(weights, self.observed, first, second)
+        # Making up for fills enlarges the noise too, and only that much of it is charged for.
+        charge = _PATCHY_PENALTY * float(self.plan.noise(self.n_segments)) * self.debias
+        if (self.observed == 1).all():
+            return weights
+        return make_up_for_fills(weights - charge, self.observed, first, second) + charge
 
     def _cost(self, count: Ints) -> Floats:
         cost = np.zeros(count.shape)

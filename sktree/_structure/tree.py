@@ -110,7 +110,7 @@ def find_tree(
     if len(choices.lengths) == 1:
         return tree
     clear = gaussian_p_values(tree.spectra, tree.plan, tree.n_tests) < _CLEAR_P_VALUE
-    plan = reconsider_plan(recording, choices, tree.plan, tree.edges.pairs[clear], workers)
+    plan = reconsider_plan(recording, choices, tree.plan, tree.edges.keep(clear), workers)
     if plan == tree.plan:
         return tree
     del tree  # and its matrix, before another is made

@@ -12,7 +12,8 @@ from ..._utils.indexing import slices
 from ..ranks import median
 
 SKETCH_SIZE = 127  # a prime, which no usual period shares a factor with
-_NEAR_COPY = 0.05  # the share of a channel's moves that its twin leaves unexplained
+_ALIKE = 0.8  # the share of a channel's usual moves that its twin explains
+_NEAR_COPY = 0.15  # of all its moves, left at that same gain: the two gains are within 40%
 
 
 def sketch(x: Floats, rows: Ints) -> Floats:
@@ -42,6 +43,7 @@ def have_twins(sketches: Floats) -> Bools:
         alike = usual[part] @ usual.T
         np.fill_diagonal(alike[:, part], 0)
         unexplained = power[part, None] + power - 2 * np.sign(alike) * (whole[part] @ whole.T)
-        is_twin = (alike**2 > 1 - 4 * _NEAR_COPY) & (unexplained < _NEAR_COPY * power[part, None])
+        larger = np.maximum(power[part, None], power)  # so that both twins are spared, or neither
+        is_twin = (alike**2 > _ALIKE) & (unexplained < _NEAR_COPY * larger)
         twinned[sketched[part]] = is_twin.any(axis=1)
     return twinned
