@@ -33,10 +33,6 @@ TreeDisplay.from_estimator(tree)
 # A spanning tree joins everything, whether the data justify it or not. The p-value says which
 # pairs depend on each other at all, and the support how surely they are neighbours. With so few
 # rows, only the core around GDP stands. An economy is no tree, so read even that as a summary.
-table = tree.edge_table()
-support = edge_support(tree, frame, random_state=0)
-table["support"] = [
-    support.loc[pair] for pair in zip(table["source"], table["target"], strict=True)
-]
+table = tree.edge_table(support=edge_support(tree, frame, random_state=0))
 print(table[["source", "target", "mi_rate", "p_value", "support"]].round(3).to_string())
 plt.show()

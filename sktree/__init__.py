@@ -3,6 +3,7 @@
 from . import theory
 from ._display import EdgeSpectraDisplay, RateMatrixDisplay, TreeDisplay
 from ._estimators.chow_liu import ChowLiuSpectralTree
+from ._estimators.constraints import EdgeConstraints
 from ._estimators.directed import DirectedLTITree
 from ._estimators.support import edge_support
 from ._evaluation.metrics import tree_metrics
@@ -14,6 +15,7 @@ __version__ = "0.1.0"
 __all__ = [
     "ChowLiuSpectralTree",
     "DirectedLTITree",
+    "EdgeConstraints",
     "EdgeSpectraDisplay",
     "LTITreeSimulator",
     "RateMatrixDisplay",

@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 
 from sktree import ChowLiuSpectralTree, LTITreeSimulator
+from sktree._graph.constraints import Constraints
+from sktree._structure.tree import Rules, find_tree
 
 CLOCK = pd.date_range("2024-03-01", periods=6000, freq="10ms")
 FAMILIES = ["fir", "delay", "lowpass", "resonant"]
@@ -131,3 +133,9 @@ def saved(frame, read=None, **options):
 def refused(X, message):
     with pytest.raises(ValueError, match=message):
         ChowLiuSpectralTree().fit(X)
+
+
+def spectral_tree(recording, choices, workers):
+    """The paper's six steps, on a recording as it stands."""
+    rules = Rules(choices, Constraints.none(recording.n_channels), debias=True, keep_matrix=True)
+    return find_tree(recording, rules, np.ones(recording.n_channels), workers)

@@ -29,3 +29,13 @@ def test_the_code_on_a_page_runs(page, frame, tmp_path, monkeypatch):
 def test_the_quick_start(capsys):
     runpy.run_path(ROOT / "examples" / "quick_start.py")
     assert capsys.readouterr().out.endswith("found: 100%\n")
+
+
+def test_the_benchmark_scores_a_folder_of_networks(network, frame, tmp_path, monkeypatch, capsys):
+    (tmp_path / "plant").mkdir()
+    frame.to_csv(tmp_path / "plant" / "series.csv.gz")
+    edges = pd.DataFrame(frame.columns.to_numpy()[network.edges], columns=["parent", "child"])
+    edges.to_csv(tmp_path / "plant" / "edges.csv", index=False)
+    monkeypatch.syspath_prepend(ROOT / "examples" / "benchmarks")
+    runpy.run_path(ROOT / "examples" / "benchmarks" / "networks.py")["main"](tmp_path)
+    assert re.search(r"total \| 7 \| \d \| \d \| 7 \| 7 \| 7 \| 7 ", capsys.readouterr().out)

@@ -73,6 +73,10 @@ class Conditioner:
         """Return the conditioner without all that only the training data need."""
         return self
 
+    def lighter(self) -> list[Self]:
+        """Return conditioners that leave out what a tree should not depend on, if there is any."""
+        return [self]
+
     def polynomials(self) -> Floats:
         """Return the FIR filters from the user's units to the conditioned ones, one a row."""
         return self.scale[:, None]
@@ -207,6 +211,23 @@ class RobustConditioner(Mender):
         no_fills = np.full_like(self.fills, None)
         return replace(self, repairs=Repairs(self.repairs.baseline, findings), fills=no_fills)
 
+    def lighter(self) -> list[Self]:
+        """Return two conditioners that set the same faults aside, but leave loudness as it is.
+
+        The second also leaves the cycles in, and only takes differences in place of whitening.
+        """
+        findings = self.repairs.findings
+        findings = replace(findings, gains=np.full_like(findings.gains, None), shared=None)
+        repairs = replace(self.repairs, findings=findings)
+        uneven = replace(self, repairs=repairs, bound=np.full_like(self.bound, np.inf))
+        differences = replace(
+            uneven,
+            repairs=repairs.with_cycles([]),
+            filters=self.filters[:, :1] * [1, -1],
+            level=np.zeros_like(self.level),
+        )
+        return [uneven, differences]
+
     def adapted_to(self, survey: Survey, recording: Recording, workers: Workers) -> Self:
         """Return the conditioner for a view of new data, which has its own faults and phases."""
         watching = self.watching(survey, recording, workers)
@@ -241,7 +262,7 @@ class RobustConditioner(Mender):
         """Return an extracted recording as a track, and conditioned in the same layout."""
         runs, x = recording.runs, to_host(self.centered(recording))
         track = Track.lay_out(x, runs.extent)
-        if recording.n_confounders:
+        if self.taps.size:
             subtract(track, self.taps)
         if self.floor.any():
             add_floor(track, self.floor, self.seed, runs.origins())

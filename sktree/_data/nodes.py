@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._utils.arrays import Bools, Ints
+from .._utils.arrays import Bools, Ints, on_device, to_host
 from .._utils.validation import is_integer, require
 
 _MOST_NAMES = 10  # in a message
@@ -81,6 +81,26 @@ def find_column(parameter: str, name: Any, labels: pd.Index) -> int:
     known = isinstance(name, Hashable) and name in labels
     require(parameter, name, known, f"labels of columns of X ({list_labels(labels)})")
     return int(labels.get_loc(name))
+
+
+def list_pairs(parameter: str, edges: Any) -> list[tuple[Any, Any]]:
+    """Return the pairs of names in a list, an array, a graph's edges or an edge table."""
+    if isinstance(edges, pd.DataFrame):
+        for ends in (["source", "target"], ["parent", "child"]):
+            if set(ends) <= set(edges.columns):
+                edges = edges[ends]
+        edges = edges.itertuples(index=False)
+    elif on_device(edges):
+        edges = to_host(edges)
+    if hasattr(edges, "tolist"):
+        edges = edges.tolist()
+
+    require(parameter, edges, pd.api.types.is_list_like(edges), "made of pairs of nodes")
+    pairs = list(edges)
+    for pair in pairs:
+        is_pair = pd.api.types.is_list_like(pair) and len(pair) == 2
+        require(parameter, pair, is_pair, "made of pairs of nodes")
+    return [(source, target) for source, target in pairs]
 
 
 def mark_confounders(confounders: Any, labels: pd.Index) -> Bools:

@@ -46,10 +46,10 @@ def color_limit(rates: Floats) -> float:
     return min(rates.max(), _HEADROOM * np.quantile(rates, _TYPICAL_QUANTILE))
 
 
-def add_colorbar(ax: Any, artist: Any, highest_rate: float) -> None:
-    """Show the scale of an artist's shades, with a pointed end if some rates are beyond it."""
-    extend = "max" if highest_rate > artist.norm.vmax else "neither"
+def add_colorbar(ax: Any, artist: Any, highest: float, label: str = _RATE) -> None:
+    """Show the scale of an artist's shades, with a pointed end if some values are beyond it."""
+    extend = "max" if highest > artist.norm.vmax else "neither"
     bar = ax.figure.colorbar(
-        artist, ax=ax, label=_RATE, extend=extend, fraction=0.04, shrink=0.7, aspect=30, pad=0.02
+        artist, ax=ax, label=label, extend=extend, fraction=0.04, shrink=0.7, aspect=30, pad=0.02
     )
     page_theme(ax).ink_frame(bar.ax)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from .._spectra.delays import ENOUGH_FREQUENCIES
 from .._structure.network import DirectedNetwork, Network, UndirectedNetwork
 from .._utils.arrays import Bools
 
@@ -14,10 +15,8 @@ _SURE_DIRECTION = 0.95
 _CLEAR_LEAD = 3  # standard errors, which chance passes on about one edge in 400
 # In samples. Near copies have such small errors that a few thousandths of a sample stand out.
 _LEAST_LEAD = 0.01
-# A delay's error is judged by how its phases scatter about a line. With fewer frequencies than
-# this it comes out too small, and one lag-free edge in 30 would pass. The lead must then be nearer
-# to a whole sample than to none.
-_ENOUGH_FREQUENCIES = 8
+# With too few frequencies for a delay's error, one lag-free edge in 30 would pass. The lead must
+# then be nearer to a whole sample than to none.
 _LEAST_COARSE_LEAD = 0.5
 
 
@@ -33,7 +32,7 @@ def shows_direction(table: pd.DataFrame, network: Network) -> Bools:
     if isinstance(network, DirectedNetwork):
         return network.confidence > _SURE_DIRECTION
     assert isinstance(network, UndirectedNetwork)
-    is_coarse = len(network.plan.frequencies) < _ENOUGH_FREQUENCIES
+    is_coarse = len(network.plan.frequencies) < ENOUGH_FREQUENCIES
     floor = (_LEAST_COARSE_LEAD if is_coarse else _LEAST_LEAD) * network.step
     least_delay = np.maximum(_CLEAR_LEAD * table["delay_se"], floor)
     return (table["delay"] > least_delay).to_numpy() & is_significant(table)

@@ -28,6 +28,7 @@ _MOST_LABELS = 1000
 _NODE_COLOR = "#e8833a"
 _EDGES_ON_LIGHT = ["#9aa8b8", "#14304f"]  # weakest to strongest
 _EDGES_ON_DARK = ["#66768a", "#e3f0ff"]
+_DOUBTFUL = ["#d62728", "#d62728", "#e58f86"]  # support of 0, 0.25 and 0.5, below those shades
 _DASHES = (0, (3, 3))  # in line widths
 _N_DISTINCT_COLORS = 10  # in Matplotlib's "tab10"
 _LEGEND_SHARE = 1 / 3  # of the axes' height, at most
@@ -65,6 +66,8 @@ class TreeDisplay:
         Which edges have a direction.
     significant : ndarray of bool, of shape (n_edges,), default=None
         Which edges are drawn solid. None is all.
+    support : ndarray of shape (n_edges,), default=None
+        From 0 to 1. If it is given, it sets the edges' colours, and the rates only their widths.
     edge_delays : ndarray of shape (n_edges,), default=None
         By how much each target lags its source.
     delay_unit : str, default="samples"
@@ -89,6 +92,7 @@ class TreeDisplay:
         arrows: Bools,
         *,
         significant: Bools | None = None,
+        support: Floats | None = None,
         edge_delays: Floats | None = None,
         delay_unit: str = "samples",
     ) -> None:
@@ -97,6 +101,7 @@ class TreeDisplay:
         self.rates = rates
         self.arrows = arrows
         self.significant = significant
+        self.support = support
         self.edge_delays = edge_delays
         self.delay_unit = delay_unit
 
@@ -105,6 +110,7 @@ class TreeDisplay:
         cls,
         estimator: Any,
         *,
+        support: Any = None,
         positions: Any = None,
         groups: Any = None,
         delays: bool = False,
@@ -116,6 +122,8 @@ class TreeDisplay:
         ----------
         estimator : fitted tree, or a Pipeline or search that ends in one
             Its confounders are not drawn.
+        support : ndarray or DataFrame of shape (n_channels, n_channels), default=None
+            What :func:`edge_support` returned. Edges that are not to be trusted are then red.
         positions, groups, delays, ax
             As for :meth:`plot`.
 
@@ -125,7 +133,7 @@ class TreeDisplay:
             The display, already drawn.
         """
         tree = fitted(estimator)
-        network, table = network_of(tree), tree.edge_table()
+        network, table = network_of(tree), tree.edge_table(support=support)
         labels = network.nodes.in_graph
         edges = np.column_stack([labels.get_indexer(table[end]) for end in ("source", "target")])
         display = cls(
@@ -134,6 +142,7 @@ class TreeDisplay:
             network.rates,
             shows_direction(table, network),
             significant=is_significant(table),
+            support=None if support is None else table["support"].to_numpy(),
             edge_delays=table["delay"].to_numpy(),
             delay_unit=network.time_unit,
         )
@@ -203,13 +212,17 @@ class TreeDisplay:
         limit = color_limit(rates) if len(rates) else 0
         norm = colors.Normalize(0, limit or 1, clip=True)
         ends = _EDGES_ON_DARK if theme.is_dark else _EDGES_ON_LIGHT
+        shown, scale, shades = rates, norm, ends
+        if self.support is not None:
+            shown, scale = np.asarray(self.support), colors.Normalize(0, 1)
+            shades = [*_DOUBTFUL, *ends]
         solid = np.ones(len(edges), dtype=bool) if self.significant is None else self.significant
 
         self.lines_ = optional("matplotlib.collections", "plot").LineCollection(
             self.positions_[edges],
-            array=rates,
-            cmap=colors.LinearSegmentedColormap.from_list("rates", ends),
-            norm=norm,
+            array=shown,
+            cmap=colors.LinearSegmentedColormap.from_list("edges", shades),
+            norm=scale,
             linewidths=node_size * (_MIN_EDGE_WIDTH + _EDGE_WIDTH_SPAN * norm(rates)),
             linestyles=["solid" if is_solid else _DASHES for is_solid in solid] or "solid",
             capstyle="round",
@@ -240,7 +253,9 @@ class TreeDisplay:
     def _add_key(self, key: list[tuple[Any, str]]) -> None:
         """Explain the edges' shades, and any marks in `key`, which holds (mark, name)."""
         ax = self.ax_
-        if len(self.rates):
+        if self.support is not None:
+            add_colorbar(ax, self.lines_, 1, label="support")
+        elif len(self.rates):
             add_colorbar(ax, self.lines_, np.max(self.rates))
         marks, names = [mark for mark, _ in key], [name for _, name in key]
         room = size_in_points(ax) * (1, _LEGEND_SHARE)
@@ -249,7 +264,7 @@ class TreeDisplay:
 
     def _draw_arrows(self, edges: Ints, frame: Frame, node_size: float) -> None:
         """Draw `arrows_`, each in the middle of its edge and no longer than there is room for."""
-        widths, colors = self.lines_.get_linewidths(), self.lines_.to_rgba(np.asarray(self.rates))
+        widths, colors = self.lines_.get_linewidths(), self.lines_.to_rgba(self.lines_.get_array())
         self.arrows_ = []
         for edge in np.flatnonzero(self.arrows):
             source, target = self.positions_[edges[edge]]

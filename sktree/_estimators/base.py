@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,8 @@ from .._data.pauses import inspect
 from .._data.readers import read
 from .._data.recording import Recording
 from .._data.source import Source
+from .._inference.likelihood import drivers_gain
+from .._spectra.plan import Bands
 from .._structure.neighbour_fill import fill_from
 from .._structure.network import DirectedNetwork, Network
 from .._structure.search import Outcome
@@ -56,7 +58,7 @@ class BaseTree(BaseEstimator, ABC):
         return tags
 
     @abstractmethod
-    def edge_table(self) -> pd.DataFrame:
+    def edge_table(self, *, support: Any = None) -> pd.DataFrame:
         """Return one row for each edge."""
 
     def channel_table(self) -> pd.DataFrame:
@@ -122,6 +124,8 @@ class BaseTree(BaseEstimator, ABC):
         """Keep what new data are checked and conditioned by. Nothing may fail after this."""
         validate_data(self, _header(source), skip_check_array=True)
         self.fs_ = network.fs
+        self.n_drivers_ = outcome.drivers.count if outcome.drivers else 0
+        self._drivers = outcome.drivers
         self._index_fs, self._network = source.fs, network
         self._conditioner, self._neighbours = outcome.conditioner.for_new_data(), outcome.neighbours
 
@@ -148,6 +152,21 @@ class BaseTree(BaseEstimator, ABC):
         assert isinstance(conditioner, RobustConditioner)
         fills = fill_from(self._neighbours, conditioner, recording, workers)
         return conditioner.with_fills(fills).apply(recording)
+
+    def _score(
+        self,
+        source: Source,
+        tree_gain: Callable[[Recording, Workers], float],
+        bands: Bands | None = None,
+    ) -> float:
+        """Return the gain of the whole model, given how its tree scores a conditioned recording."""
+        with self._workers(source) as workers:
+            recording = self._condition_new_data(source, workers)
+            if self._drivers is None:
+                return tree_gain(recording, workers)
+            left = self._drivers.remove(recording, workers)
+            of_drivers = drivers_gain(recording, left, self._drivers, bands, workers)
+            return tree_gain(left, workers) + of_drivers
 
 
 def final_step(estimator: Any) -> Any:

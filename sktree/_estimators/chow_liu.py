@@ -16,12 +16,13 @@ from .._conditioning.account import give_account
 from .._conditioning.learn import learn_conditioners
 from .._data.nodes import Nodes, mark_confounders
 from .._data.pauses import inspect
+from .._data.recording import Recording
 from .._data.roles import find_nodes, warn_of_slow_channels
 from .._data.source import Source
 from .._data.survey import Survey
 from .._graph.edges import components
 from .._inference.likelihood import held_out_gain
-from .._inference.resampling import spectral_resamples
+from .._inference.resampling import resample, spectral_trees
 from .._inference.significance import significance_of
 from .._search.choice import Choices
 from .._search.lengths import first_segments, open_lengths
@@ -29,25 +30,26 @@ from .._search.listed_pairs import gaussian_p_values
 from .._spectra.plan import Plan
 from .._spectra.segments import Segments
 from .._structure.network import UndirectedNetwork
-from .._structure.search import Outcome, find_plain_tree, find_robust_tree
-from .._structure.tree import SpectralTree, warn_of_oddities
-from .._utils.arrays import Floats, beside
+from .._structure.search import Outcome, find_plain_tree, find_robust_tree, without_drivers
+from .._structure.tree import Rules, SpectralTree, warn_of_oddities
+from .._utils.arrays import Bools, Floats, beside
 from .._utils.deferred import Deferred
 from .._utils.validation import is_word
 from .._utils.workers import Workers
 from .base import BaseTree, Resamples
+from .constraints import EdgeConstraints, resolve
 from .parameters import check_band, check_matrix_fits, is_flat_window
-from .tables import spectra_table, undirected_table
+from .tables import spectra_table, undirected_table, with_support
 
 _TAPER_OVERLAP = 0.5  # Welch's: it wins back most of what a taper's ends waste
 
 
 class _Task(NamedTuple):
-    """The surveyed rows and the columns in use, and the plans that are open for them."""
+    """The surveyed rows and the columns in use, and the rules of the search among them."""
 
     survey: Survey
     nodes: Nodes
-    choices: Choices
+    rules: Rules
 
 
 class ChowLiuSpectralTree(BaseTree):
@@ -67,7 +69,7 @@ class ChowLiuSpectralTree(BaseTree):
         first ``n_segments * segment_length`` rows are used.
     window : str, tuple or "auto", default="auto"
         Any window of :func:`scipy.signal.get_window`. "auto" is a boxcar (Bartlett's method),
-        or Hann if `robust` is set and the boxcar's leakage would cap an edge's coherence.
+        or Hann if `robust` is set and the boxcar's leakage or noise would matter.
     overlap : float or "auto", default="auto"
         The fraction of a segment that the next one shares, up to 0.99. "auto" is 0 for a boxcar
         and 0.5 for any other window.
@@ -82,6 +84,12 @@ class ChowLiuSpectralTree(BaseTree):
     confounders : list of column names, default=None
         Columns whose effect is removed from all others, and which are left out of the tree.
         A name is a label. An integer is a position only where no label is an integer.
+    n_drivers : int or "auto", default="auto"
+        Unrecorded signals that reach many channels, such as weather or a reference electrode.
+        Their effect is removed. "auto" counts up to 4 that the data clearly show, and is 0
+        without `robust` or with lagged `coupling`.
+    constraints : EdgeConstraints, default=None
+        Pairs that must, must not, or alone may be edges.
     coupling : {"total", "lagged"}, default="total"
         "lagged" counts only what instantaneous mixing can't explain.
     alpha : float, default=None
@@ -108,6 +116,8 @@ class ChowLiuSpectralTree(BaseTree):
         The number of segments averaged, overlapping ones included.
     window_ : str or tuple
         The window used.
+    n_drivers_ : int
+        The number of drivers that were removed.
     fs_ : float or None
         The sampling rate, from `fs` or the input. None if delays are counted in samples.
     n_features_in_ : int
@@ -143,6 +153,8 @@ class ChowLiuSpectralTree(BaseTree):
         fs: float | None = None,
         band: Any = None,
         confounders: Any = None,
+        n_drivers: int | Literal["auto"] = "auto",
+        constraints: EdgeConstraints | None = None,
         coupling: Literal["total", "lagged"] = "total",
         alpha: float | None = None,
         store_rates: bool = True,
@@ -157,6 +169,8 @@ class ChowLiuSpectralTree(BaseTree):
         self.fs = fs
         self.band = band
         self.confounders = confounders
+        self.n_drivers = n_drivers
+        self.constraints = constraints
         self.coupling = coupling
         self.alpha = alpha
         self.store_rates = store_rates
@@ -188,8 +202,8 @@ class ChowLiuSpectralTree(BaseTree):
         """
         source = self._read_training_data(X)
         with self._workers(source) as workers:
-            task = self._settle(source, workers)
-            outcome = self._find_tree(task, workers, keep_matrix=self.store_rates)  # steps 1 to 6
+            task = self._settle(source, workers, keep_matrix=self.store_rates)
+            outcome = self._find_tree(task, workers)  # steps 1 to 6
             network = self._network_of(outcome, task, source, workers)
         self._remember(source, outcome, network)
         self._publish(outcome.tree, network, source)
@@ -198,8 +212,8 @@ class ChowLiuSpectralTree(BaseTree):
     def score(self, X: Any, y: None = None) -> float:
         """Return the log-likelihood that the tree gains over independent channels on new data.
 
-        Scores compare segment lengths, segment counts and windows. They don't compare `robust`
-        on and off, because shared hum and drift predict well, nor different bands.
+        Scores compare segment lengths, segment counts, windows and drivers. They don't compare
+        `robust` on and off, because shared hum and drift predict well, nor different bands.
 
         Parameters
         ----------
@@ -214,13 +228,20 @@ class ChowLiuSpectralTree(BaseTree):
             Nats per sample. Higher is better, and noise scores 0 or less.
         """
         source, network = self._read_new_data(X), self._network
-        with self._workers(source) as workers:
-            recording = self._condition_new_data(source, workers)
+
+        def tree_gain(recording: Recording, workers: Workers) -> float:
             held_out = Segments(recording, network.plan, network.confounder_gains)
             return held_out_gain(held_out, network.edges.pairs, network.spectra, workers)
 
-    def edge_table(self) -> pd.DataFrame:
+        return self._score(source, tree_gain, network.plan.bands)
+
+    def edge_table(self, *, support: Any = None) -> pd.DataFrame:
         """Describe each edge, in the order of `edges_`.
+
+        Parameters
+        ----------
+        support : ndarray or DataFrame of shape (n_channels, n_channels), default=None
+            What :func:`edge_support` returned. It adds the column `support`.
 
         Returns
         -------
@@ -234,13 +255,15 @@ class ChowLiuSpectralTree(BaseTree):
                 pairs. It doesn't say whether they are neighbours.
             margin, runner_up
                 The rate lost by swapping in the best other pair that would reconnect the tree,
-                and that pair. It is None where no pair with a positive rate would.
+                and that pair. It is None where no pair with a positive rate would. A required edge
+                is judged against the tree that the data alone would choose, and is negative if
+                it displaced `runner_up` there.
             delay, delay_se
                 By how much the target lags, and the standard error: in seconds where the
                 sampling rate is known, else in samples.
         """
         check_is_fitted(self)
-        return undirected_table(self._network)
+        return with_support(undirected_table(self._network), support, self._network)
 
     def edge_spectra(self) -> pd.DataFrame:
         """Describe each edge at each frequency.
@@ -255,7 +278,7 @@ class ChowLiuSpectralTree(BaseTree):
         check_is_fitted(self)
         return spectra_table(self._network)
 
-    def _settle(self, source: Source, workers: Workers) -> _Task:
+    def _settle(self, source: Source, workers: Workers, *, keep_matrix: bool) -> _Task:
         """Settle the rows and columns in use, and the plans to choose among."""
         is_confounder = mark_confounders(self.confounders, source.labels)
         if self.store_rates:
@@ -274,7 +297,8 @@ class ChowLiuSpectralTree(BaseTree):
         choices = Choices(plan, open_lengths(survey.recording.runs, plan, length))
         if self.robust and is_word(self.window, "auto"):
             choices = replace(choices, taper_overlap=self._overlap("hann"))
-        return _Task(survey, nodes, choices)
+        constraints = resolve(self.constraints, nodes, directed=False)
+        return _Task(survey, nodes, Rules(choices, constraints, self.robust, keep_matrix))
 
     def _settled_plan(self, source: Source) -> Plan:
         """Return the plan as far as the parameters fix it. Its length is still open."""
@@ -288,19 +312,23 @@ class ChowLiuSpectralTree(BaseTree):
         is_flat = window == "boxcar" or (window != "hann" and is_flat_window(window))
         return 0.0 if is_flat else _TAPER_OVERLAP
 
-    def _find_tree(self, task: _Task, workers: Workers, *, keep_matrix: bool) -> Outcome:
-        survey, nodes, choices = task
-        if self.robust:
-            # Lagged coupling needs one filter for all, or mixing would get a lag.
-            recording, pooled = survey.view_of(nodes), choices.plan.lagged
-            (conditioner,) = learn_conditioners(recording, survey, ["full"], workers, pooled=pooled)
-            outcome = find_robust_tree(
-                recording, conditioner, choices, workers, keep_matrix=keep_matrix
-            )
-        else:
-            outcome = find_plain_tree(survey, nodes, choices, workers, keep_matrix=keep_matrix)
-        warn_of_oddities(outcome.tree, nodes)
+    def _find_tree(self, task: _Task, workers: Workers) -> Outcome:
+        n_drivers = self.n_drivers
+        # Mixing at lag 0 is a common signal too, and lagged coupling is already blind to it.
+        if n_drivers == "auto" and (not self.robust or self.coupling == "lagged"):
+            n_drivers = 0
+        outcome = without_drivers(self._first_tree(task, workers), n_drivers, workers)
+        warn_of_oddities(outcome.tree, task.nodes)
         return outcome
+
+    def _first_tree(self, task: _Task, workers: Workers) -> Outcome:
+        survey, nodes, rules = task
+        if not self.robust:
+            return find_plain_tree(survey, nodes, rules, workers)
+        # Lagged coupling needs one filter for all, or mixing would get a lag.
+        recording, pooled = survey.view_of(nodes), rules.choices.plan.lagged
+        (conditioner,) = learn_conditioners(recording, survey, ["full"], workers, pooled=pooled)
+        return find_robust_tree(recording, conditioner, rules, workers)
 
     def _network_of(
         self, outcome: Outcome, task: _Task, source: Source, workers: Workers
@@ -309,7 +337,7 @@ class ChowLiuSpectralTree(BaseTree):
         tree, significance = outcome.tree, self._p_values(outcome, workers)
         edges, spectra = tree.edges, tree.spectra
         if self.alpha is not None:
-            kept = significance() <= self.alpha
+            kept = self._kept(tree, significance)
             edges, spectra = edges.keep(kept), spectra.keep(kept)
             significance = Deferred(significance()[kept])
         return UndirectedNetwork(
@@ -317,13 +345,17 @@ class ChowLiuSpectralTree(BaseTree):
             edges,
             fs=self.fs or source.fs,
             account=give_account(task.survey, task.nodes, outcome.conditioner),
-            rivals=tree.rivals,
+            required=tree.rules.constraints.require(edges.pairs),
+            free=tree.free,
             plan=tree.plan,
             spectra=spectra,
             filters=outcome.conditioner.polynomials()[edges.pairs.T],
             confounder_gains=tree.segments.gains,
             p_values=significance,
         )
+
+    def _kept(self, tree: SpectralTree, p_values: Deferred) -> Bools:
+        return (p_values() <= self.alpha) | tree.rules.constraints.require(tree.edges.pairs)
 
     def _p_values(self, outcome: Outcome, workers: Workers) -> Deferred:
         tree = outcome.tree
@@ -350,13 +382,16 @@ class ChowLiuSpectralTree(BaseTree):
         self, source: Source, n_resamples: int, rng: np.random.Generator, workers: Workers
     ) -> Resamples:
         check_matrix_fits(source.values.shape, remedy="resample fewer channels")
-        task = self._settle(source, workers)
-        outcome = self._find_tree(task, workers, keep_matrix=True)
+        task = self._settle(source, workers, keep_matrix=True)
+        outcome = self._find_tree(task, workers)
         tree, edges = outcome.tree, outcome.tree.edges
         if self.alpha is not None:
-            edges = edges.keep(self._p_values(outcome, workers)() <= self.alpha)
+            edges = edges.keep(self._kept(tree, self._p_values(outcome, workers)))
         group = components(edges.pairs, tree.segments.n_channels)
-        return Resamples(task.nodes, spectral_resamples(tree, group, n_resamples, rng, workers))
+        raw = task.survey.view_of(task.nodes)
+        resampled = resample(outcome, raw, group, n_resamples, rng, workers, given_others=True)
+        trees = spectral_trees(tree, resampled)
+        return Resamples(task.nodes, (np.concatenate([one, one[:, ::-1]]) for one in trees))
 
 
 def _run_later(test: Any, n_jobs: int | None, verbose: int) -> Floats:

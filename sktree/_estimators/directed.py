@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._conditioning.account import Account, give_account
-from .._conditioning.conditioner import RobustConditioner, hold_if_small
+from .._conditioning.conditioner import RobustConditioner
 from .._conditioning.learn import learn_conditioners
 from .._data.nodes import Nodes, mark_confounders
 from .._data.pauses import inspect
@@ -19,25 +20,27 @@ from .._data.roles import find_nodes, warn_of_slow_channels
 from .._data.runs import Runs
 from .._data.source import Source
 from .._graph.edges import Edges, components
-from .._inference.direction import direction_confidence
 from .._inference.prediction import Errors, prediction_errors, predictive_gain
-from .._inference.resampling import directed_resamples
+from .._inference.resampling import directed_trees, favoured_pairs, resample
 from .._inference.significance import significance_of
 from .._search.choice import Choices
 from .._search.lengths import open_lengths
 from .._spectra.plan import Plan
-from .._structure.directions.arcs import connect, orient, weigh
-from .._structure.directions.candidates import Candidates, find_candidates
-from .._structure.directions.predictors import NO_PARENT, Models, fit_models
-from .._structure.neighbour_fill import Neighbours
+from .._structure.directions.arcs import connect, direction_confidence, orient, weigh
+from .._structure.directions.candidates import Candidates, find_candidates, likely_pairs
+from .._structure.directions.merging import merge_parents
+from .._structure.directions.predictors import Models, fit_models
+from .._structure.drivers.removal import Drivers
+from .._structure.drivers.search import remove_likewise
 from .._structure.network import DirectedNetwork
-from .._structure.search import Outcome, find_robust_tree
-from .._structure.tree import SpectralTree, warn_of_oddities
+from .._structure.search import Outcome, find_robust_tree, without_drivers
+from .._structure.tree import Rules, warn_of_oddities
 from .._utils.arrays import Floats, Ints
 from .._utils.workers import Workers
 from .base import BaseTree, Resamples
+from .constraints import EdgeConstraints, resolve
 from .parameters import check_matrix_fits
-from .tables import directed_table
+from .tables import directed_table, with_support
 
 # The screen's segments should be long enough to show any delay, which takes three times its lag.
 _SEGMENT_PER_LAG = 3
@@ -45,6 +48,7 @@ _LEAST_SCREEN_LENGTH, _LEAST_AUTOMATIC_SCREEN_LENGTH = 16, 64
 _LEAST_TAPERED_RUN = 32  # rows, below which a taper's segments would be too few
 _LEAST_AUTOMATIC_LAGS = 128  # so that a filter's tail has room, even if the screen is short
 
+_NO_PARENT = -1
 _PROBE = object()
 
 
@@ -55,11 +59,11 @@ class _Search(NamedTuple):
     ----------
     nodes : Nodes
     account : Account
-    white, mild : RobustConditioner
-        Those of the screen and of `recording`, on which arcs are weighed.
-    screen : SpectralTree
-    neighbours : Neighbours or None
-    recording : Recording
+    raw : Recording
+    screen : Outcome
+        The spectral fit.
+    recording, conditioner, drivers
+        What the arcs are weighed on, and how it was made from `raw`.
     max_lag : int
     candidates : Candidates
     weights : ndarray of shape (n_candidates,)
@@ -69,11 +73,11 @@ class _Search(NamedTuple):
 
     nodes: Nodes
     account: Account
-    white: RobustConditioner
-    mild: RobustConditioner
-    screen: SpectralTree
-    neighbours: Neighbours | None
+    raw: Recording
+    screen: Outcome
     recording: Recording
+    conditioner: RobustConditioner
+    drivers: Drivers | None
     max_lag: int
     candidates: Candidates
     weights: Floats
@@ -87,9 +91,9 @@ class _Search(NamedTuple):
 class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
     """Find which channel drives which, and through what filter.
 
-    Each channel is modelled as a causal filter of at most one parent, plus its own noise. A
-    spectral fit picks a few candidates for each channel, Bayesian evidence weighs them, and the
-    heaviest directed tree is kept. NaN is a missing value.
+    Each channel is modelled as a causal filter of its parent, plus its own noise. It has several
+    parents where the data show that flows merge. A spectral fit picks a few candidates for each
+    channel, Bayesian evidence weighs them, and the heaviest tree is kept. NaN is a missing value.
 
     Parameters
     ----------
@@ -97,6 +101,11 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         The longest lag, in rows, at which a parent can act. "auto" takes it from the data.
     fs : float, default=None
         The sampling rate. None takes it, in hertz, from a time index if there is one.
+    n_drivers : int or "auto", default="auto"
+        Unrecorded signals that reach many channels, such as weather or a reference electrode.
+        Their effect is removed. "auto" counts up to 4 that the data clearly show.
+    constraints : EdgeConstraints, default=None
+        Pairs that must, must not, or alone may be edges.
     alpha : float, default=None
         Keep only edges that are significant at this level, which gives a forest. The chance of
         any link between independent channels is then at most `alpha`.
@@ -110,12 +119,14 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
     edges_ : ndarray of shape (n_edges, 2)
         (parent, child) column positions. The strongest edge comes first.
     parents_ : ndarray of shape (n_channels,)
-        Each column's parent, or -1 for a root.
+        Each column's strongest parent, or -1 for a root.
     filters_ : dict
         ``{(parent, child): (b, a)}`` in the channels' own units, as
         :func:`scipy.signal.lfilter` and :class:`LTITreeSimulator` take them.
     max_lag_ : int
         The longest lag that was searched.
+    n_drivers_ : int
+        The number of drivers that were removed.
     fs_ : float or None
         The sampling rate, from `fs` or the input. None if delays are counted in samples.
     n_features_in_ : int
@@ -125,7 +136,7 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
 
     See Also
     --------
-    ChowLiuSpectralTree : Assumes no direction, and so allows merging flows and two-way links.
+    ChowLiuSpectralTree : Assumes no direction, and so allows two-way links.
 
     Examples
     --------
@@ -142,12 +153,16 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         max_lag: int | Literal["auto"] = "auto",
         *,
         fs: float | None = None,
+        n_drivers: int | Literal["auto"] = "auto",
+        constraints: EdgeConstraints | None = None,
         alpha: float | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
         self.max_lag = max_lag
         self.fs = fs
+        self.n_drivers = n_drivers
+        self.constraints = constraints
         self.alpha = alpha
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -173,13 +188,15 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
             models = fit_models(
                 search.candidates, search.chosen, search.recording, search.max_lag, workers
             )
+            models = models._replace(joint=merge_parents(models.joint, search.recording, workers))
         network = _network_of(search, models, fs=self.fs or source.fs)
-        self._remember(source, Outcome(search.screen, search.mild, search.neighbours), network)
+        outcome = search.screen._replace(conditioner=search.conditioner, drivers=search.drivers)
+        self._remember(source, outcome, network)
         self._publish(search, models, network)
         return self
 
     def transform(self, X: Any) -> Any:
-        """Return what each channel's own past and its parent do not explain.
+        """Return what each channel's own past and its parents do not explain.
 
         Parameters
         ----------
@@ -224,8 +241,9 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         density = self._errors(source).log_density()
         to_conditioned_units = self._conditioner.polynomials()[:, 0]
         density[:, self._network.nodes.channels] += np.log(to_conditioned_units)
+        jacobian = self._drivers.plan.weights @ self._drivers.shrinkage if self._drivers else 0
         is_blank = np.isnan(density).all(axis=1)
-        return source.like_input(np.where(is_blank, np.nan, np.nansum(density, axis=1)))
+        return source.like_input(np.where(is_blank, np.nan, np.nansum(density, axis=1) - jacobian))
 
     def score(self, X: Any, y: None = None) -> float:
         """Return the log-likelihood that the tree gains over independent channels on new data.
@@ -243,12 +261,15 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
             Nats per sample. Higher is better, and noise scores 0 or less.
         """
         source = self._read_new_data(X)
-        with self._workers(source) as workers:
-            recording = self._condition_new_data(source, workers)
-            return predictive_gain(recording, self._models, workers)
+        return self._score(source, partial(predictive_gain, self._models))
 
-    def edge_table(self) -> pd.DataFrame:
+    def edge_table(self, *, support: Any = None) -> pd.DataFrame:
         """Describe each edge, in the order of `edges_`.
+
+        Parameters
+        ----------
+        support : ndarray or DataFrame of shape (n_channels, n_channels), default=None
+            What :func:`edge_support` returned. It adds the column `support`.
 
         Returns
         -------
@@ -262,10 +283,11 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
                 known, else in samples.
             direction_confidence
                 The chance that the edge points the right way. It is about 0.5 where the pair
-                shows no lag, and below where the pair alone would point the other way.
+                shows no lag, and below where the pair alone would point the other way
+                and the rest of the network overrules it.
         """
         check_is_fitted(self)
-        return directed_table(self._network)
+        return with_support(directed_table(self._network), support, self._network)
 
     def _search(self, source: Source, workers: Workers) -> _Search:
         """Screen all pairs by their spectra, and weigh the arcs that are left by their evidence."""
@@ -277,29 +299,36 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         raw = survey.view_of(nodes)
         white, mild = learn_conditioners(raw, survey, ["full", "mild"], workers)
 
-        choices = self._screen_choices(raw.runs)
-        outcome = find_robust_tree(raw, white, choices, workers, keep_matrix=True)
-        screen, filled, neighbours = outcome
+        constraints = resolve(self.constraints, nodes, directed=True)
+        rules = Rules(self._screen_choices(raw.runs), constraints, debias=True, keep_matrix=True)
+        outcome = without_drivers(
+            find_robust_tree(raw, white, rules, workers), self.n_drivers, workers
+        )
+        screen, filled, neighbours, drivers = outcome
         if isinstance(filled, RobustConditioner) and neighbours is not None:
             mild = mild.with_fills(filled.fills)
         max_lag = self._max_lag(screen.plan, raw.runs)
         warn_of_oddities(screen, nodes)
-        candidates = find_candidates(screen, max_lag, workers)
+        candidates = find_candidates(
+            screen, likely_pairs(screen), white.polynomials(), max_lag, workers
+        )
 
-        recording = hold_if_small(mild.apply(raw), workers)
+        recording, drivers = remove_likewise(drivers, mild.apply(raw), workers)
         weights = weigh(candidates, recording, mild.observed, workers)
         chosen = connect(candidates, weights, screen)
         if self.alpha is not None:
-            chosen = chosen[_p_values(outcome, candidates, chosen, workers) <= self.alpha]
+            significant = _p_values(outcome, candidates, chosen, workers) <= self.alpha
+            chosen = chosen[significant | constraints.require(candidates.ends[chosen])]
         chosen = orient(candidates, weights, chosen, recording.n_channels)
+        account = give_account(survey, nodes, white)
         return _Search(
             nodes,
-            give_account(survey, nodes, white),
-            white,
-            mild,
-            screen,
-            neighbours,
+            account,
+            raw,
+            outcome,
             recording,
+            mild,
+            drivers,
             max_lag,
             candidates,
             weights,
@@ -330,12 +359,13 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         """Set the fitted attributes. They are the user's to change: no table reads them."""
         self._models = models
         self.edges_ = network.columns()
-        self.parents_ = np.full(self.n_features_in_, NO_PARENT)
-        self.parents_[self.edges_[:, 1]] = self.edges_[:, 0]
-        conditioning, children = search.mild.polynomials(), network.edges.pairs[:, 1]
+        self.parents_ = np.full(self.n_features_in_, _NO_PARENT)
+        children, strongest = np.unique(self.edges_[:, 1], return_index=True)
+        self.parents_[children] = self.edges_[strongest, 0]
+        conditioning = search.conditioner.polynomials()
         self.filters_ = {
-            tuple(columns): models.joint.transfer(child, conditioning)
-            for columns, child in zip(self.edges_.tolist(), children, strict=True)
+            tuple(columns): models.joint.transfer(arc, conditioning)
+            for arc, columns in enumerate(self.edges_.tolist())
         }
         self.max_lag_ = search.max_lag
 
@@ -347,6 +377,8 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
             survey = inspect(source, workers, drop_stalls=False)
             recording = survey.view_of(self._network.nodes)
             recording = self._conditioner.watching(survey, recording, workers).apply(recording)
+            if self._drivers is not None:
+                recording = self._drivers.remove(recording, workers)
             rows_left = recording.runs.rows()
             for chunk in prediction_errors(recording, self._models.joint, workers):
                 rows, rows_left = np.split(rows_left, [len(chunk.error)])
@@ -358,17 +390,15 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         self, source: Source, n_resamples: int, rng: np.random.Generator, workers: Workers
     ) -> Resamples:
         search = self._search(source, workers)
-        group = components(search.arcs, search.recording.n_channels)
-        arcs = directed_resamples(
-            search.screen,
-            search.candidates,
-            search.recording,
-            search.mild.observed,
-            group,
-            n_resamples,
-            rng,
-            workers,
+        screen, recording = search.screen.tree, search.recording
+        group = components(search.arcs, recording.n_channels)
+        resampled = resample(
+            search.screen, search.raw, group, n_resamples, rng, workers, given_others=False
         )
+        pairs = favoured_pairs(screen, resampled)
+        filters = search.screen.conditioner.polynomials()
+        candidates = find_candidates(screen, pairs, filters, search.max_lag, workers)
+        arcs = directed_trees(screen, candidates, recording, resampled, rng, workers)
         return Resamples(search.nodes, arcs)
 
 
@@ -380,14 +410,6 @@ def _p_values(outcome: Outcome, candidates: Candidates, arcs: Ints, workers: Wor
 
 def _network_of(search: _Search, models: Models, fs: float | None) -> DirectedNetwork:
     rates = search.weights[search.chosen] / search.recording.n_rows
-    confidence = direction_confidence(
-        search.candidates,
-        search.weights,
-        search.chosen,
-        search.screen.plan,
-        search.white.polynomials(),
-    )
-    lags = models.joint.peak_lags(search.arcs[:, 1])
-    return DirectedNetwork(
-        search.nodes, Edges(search.arcs, rates), fs, search.account, lags, confidence
-    )
+    confidence = direction_confidence(search.candidates, search.weights, search.chosen)
+    edges, lags = Edges(search.arcs, rates), models.joint.peak_lags()
+    return DirectedNetwork(search.nodes, edges, fs, search.account, lags, confidence)

@@ -55,6 +55,10 @@ _RULES = {
     "alpha": _Rule(
         lambda value: value is None or is_between(value, 0, 1), "None or a level between 0 and 1"
     ),
+    "n_drivers": _Rule(
+        lambda value: is_word(value, "auto") or is_integer(value, 0),
+        '"auto" or an integer of at least 0',
+    ),
     "store_rates": _Rule(is_flag, "True or False"),
     "max_lag": _Rule(
         lambda value: is_word(value, "auto") or is_integer(value, 0),

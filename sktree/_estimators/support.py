@@ -1,4 +1,4 @@
-"""How sure each edge is, by a block bootstrap."""
+"""How sure each edge is, by resampling."""
 
 from __future__ import annotations
 
@@ -16,11 +16,15 @@ from .base import BaseTree
 def edge_support(
     estimator: Any, X: Any, *, n_resamples: int = 200, random_state: Any = None
 ) -> Any:
-    """Count how often each pair is an edge when blocks of time are resampled.
+    """Count how often each pair is an edge when what should not matter to a tree is varied.
 
-    A clone of the estimator is fitted once, and its conditioning and segment length are kept.
-    Pairs too weak for any resample to choose are skipped. With `alpha`, resamples rewire each
-    tree of the fitted forest, and don't test significance again.
+    A resample weights blocks of time anew, stresses one band, and takes one of 16 views of the
+    data: with other segments, with less conditioning, or given some of the other channels. A true
+    tree is the same in all of them, and a pair that stands in for a hidden cause often is not.
+
+    A clone of the estimator is fitted once, and its constraints hold in every resample. With
+    `alpha`, resamples rewire each tree of the fitted forest, and don't test significance again.
+    The result suits the `support` of ``edge_table`` and of :meth:`TreeDisplay.from_estimator`.
 
     Parameters
     ----------
@@ -43,7 +47,7 @@ def edge_support(
     --------
     >>> from sktree import ChowLiuSpectralTree, LTITreeSimulator
     >>> X = LTITreeSimulator(3, topology="chain", random_state=0).sample(4000)
-    >>> edge_support(ChowLiuSpectralTree(), X, random_state=0)
+    >>> edge_support(ChowLiuSpectralTree(), X, random_state=0).round(1)
     array([[0., 1., 0.],
            [1., 0., 1.],
            [0., 1., 0.]])

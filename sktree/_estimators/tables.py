@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from .._conditioning.faults.record import Reason
-from .._graph.rivals import replacements
-from .._inference.delays import delays
+from .._data.nodes import list_labels
+from .._graph.rivals import runners_up
+from .._spectra.delays import delays
 from .._spectra.lags import responses, unwhitened_coherency
 from .._structure.network import DirectedNetwork, Network, UndirectedNetwork
 from .._utils.arrays import Bools, Floats, Ints
+from .._utils.validation import require
+
+_TIE = 1e-12  # of a rate. Copies of a channel tie but for rounding, which must not give a sign
 
 
 def undirected_table(network: UndirectedNetwork) -> pd.DataFrame:
@@ -19,20 +25,20 @@ def undirected_table(network: UndirectedNetwork) -> pd.DataFrame:
     delay, error = delays(coherency, network.spectra.count, network.plan)
     source, target = _leader_first(network.edges.pairs, backward=delay < 0).T
 
-    # An edge without a rival gets -1, and so the entry that is appended.
-    rivals = network.rivals.keep(network.rivals.weights > 0)
-    rival = replacements(network.edges.pairs, rivals.pairs, len(network.nodes.channels))
+    n_channels = len(network.nodes.channels)
+    rivals = runners_up(network.edges.pairs, network.required, network.free, n_channels)
     first, second = rivals.pairs.T
-    rival_names = [*zip(network.labels(first), network.labels(second), strict=True), None]
-    rival_rates = np.append(rivals.weights, 0)
+    names = zip(network.labels(first), network.labels(second), first >= 0, strict=True)
+    rival_names = [(one, other) if exists else None for one, other, exists in names]
+    margin = network.rates - rivals.weights
     table = pd.DataFrame(
         {
             "source": network.labels(source),
             "target": network.labels(target),
             "mi_rate": network.rates,
             "p_value": network.p_values(),
-            "margin": network.rates - rival_rates[rival],
-            "runner_up": pd.Series([rival_names[number] for number in rival], dtype=object),
+            "margin": np.where(abs(margin) < _TIE * network.rates, 0, margin),
+            "runner_up": pd.Series(rival_names, dtype=object),
             "delay": abs(delay) * network.step,
             "delay_se": error * network.step,
         }
@@ -80,6 +86,21 @@ def directed_table(network: DirectedNetwork) -> pd.DataFrame:
         }
     )
     return _with_unit(table, "delay", network.time_unit)
+
+
+def with_support(table: pd.DataFrame, support: Any, network: Network) -> pd.DataFrame:
+    """Add each edge's entry in a matrix of all pairs, if there is one."""
+    if support is None:
+        return table
+    labels = network.nodes.labels
+    shape = (len(labels), len(labels))
+    require("support", np.shape(support), np.shape(support) == shape, f"of the shape {shape}")
+    if isinstance(support, pd.DataFrame) and network.nodes.named:
+        if len(lacking := labels.difference(support.columns, sort=False)):
+            raise ValueError(f"support lacks these columns of X: {list_labels(lacking)}.")
+        support = support.loc[labels, labels]
+    source, target = network.columns().T
+    return table.assign(support=np.asarray(support)[source, target])
 
 
 def channel_table(network: Network) -> pd.DataFrame:

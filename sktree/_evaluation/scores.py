@@ -6,12 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import pandas as pd
-
-from .._data.nodes import find_column
+from .._data.nodes import find_column, list_pairs
 from .._estimators.base import BaseTree, final_step, network_of
-from .._utils.arrays import on_device, to_host
-from .._utils.validation import require
 
 
 def information_score(estimator: Any, X: Any, y: None = None) -> float:
@@ -90,20 +86,7 @@ def as_pairs(name: str, edges: Any) -> list[tuple[Any, Any]]:
     """
     if isinstance(tree := final_step(edges), BaseTree):
         edges = tree.edge_table()
-    if isinstance(edges, pd.DataFrame):
-        if {"source", "target"} <= set(edges.columns):
-            edges = edges[["source", "target"]]
-        edges = edges.itertuples(index=False)
-    elif on_device(edges):
-        edges = to_host(edges)
-    if hasattr(edges, "tolist"):
-        edges = edges.tolist()
-
-    pairs = list(edges)
-    for pair in pairs:
-        is_pair = pd.api.types.is_list_like(pair) and len(pair) == 2
-        require(name, pair, is_pair, "made of pairs of nodes")
-    return [(source, target) for source, target in pairs]
+    return list_pairs(name, edges)
 
 
 def _check_same_naming(true_nodes: set[Any], estimated_nodes: set[Any]) -> None:

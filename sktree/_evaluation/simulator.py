@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from math import ceil
@@ -11,7 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy import fft, signal
 
-from .._utils.arrays import Floats, Ints
+from .._graph.edges import components, rooted
+from .._utils.arrays import Bools, Floats, Ints
 from .._utils.indexing import slices
 from .._utils.validation import check_generator, is_between, is_integer, is_word, require
 
@@ -19,7 +21,7 @@ Filter: TypeAlias = tuple[Floats, Floats]  # (b, a), as scipy.signal takes them
 _Family: TypeAlias = Callable[[np.random.Generator], Filter]
 
 _DEFAULT_NODES = 10
-_TOPOLOGIES = ("random", "chain", "star")
+_TOPOLOGIES = ("random", "chain", "star", "river")
 
 # The families of drawn filters. Each range is (low, high).
 _FIR_TAPS = 6
@@ -79,15 +81,17 @@ _FAMILIES: dict[str, _Family] = {
 class LTITreeSimulator:
     """A tree of linear time-invariant systems, as in the paper's equation 1.
 
-    The root is white Gaussian noise of variance 1. Every other node is a filtered copy of its
-    parent plus its own white noise. The network is drawn once, at construction.
+    A root is white Gaussian noise of variance 1. Every other node is a filtered copy of its parent,
+    or the sum of several where flows merge, plus its own white noise. The network is drawn once, at
+    construction.
 
     Parameters
     ----------
     n_nodes : int, default=10
         The number of nodes. Pairs given in `topology` or `filters` imply it.
-    topology : {"random", "chain", "star"} or (parent, child) pairs, default="random"
-        "random" gives each node a parent among the nodes before it.
+    topology : {"random", "chain", "star", "river"} or (parent, child) pairs, default="random"
+        "random" gives each node a parent among the nodes before it. "river" gives each a child
+        among the nodes after it, so that flows merge.
     filters : {"fir", "delay", "lowpass", "resonant"} or dict, default="fir"
         Six random taps; three after a delay of 1 to 19 samples; one real pole; or a pair of
         complex poles. A dict ``{(parent, child): (b, a)}`` is used as given.
@@ -174,11 +178,9 @@ class LTITreeSimulator:
         # Time is a circle, so no row is a beginning. An unused arc keeps the two ends apart.
         n_unused = _UNUSED_MEMORIES * max(self._memories.values())
         series = rng.standard_normal((self.n_nodes, n_samples + n_unused))
-        noise_deviation = np.sqrt(self.noise_power)
+        series *= np.sqrt(self._own_powers)[:, None]
         for (parent, child), (b, a) in self.filters.items():
-            memory = self._memories[parent, child]
-            passed = _filter_circularly(b, a, series[parent], memory)
-            series[child] = noise_deviation * series[child] + passed
+            series[child] += _filter_circularly(b, a, series[parent], self._memories[parent, child])
 
         X = np.ascontiguousarray(series[:, :n_samples].T)
         if as_frame:
@@ -197,40 +199,48 @@ class LTITreeSimulator:
         Returns
         -------
         ndarray of shape (n_nodes - 1, n_frequencies)
-            In the order of `edges`. That of any pair is the product along its path.
+            In the order of `edges`. That of any pair is the product along its path, or 0 if two
+            flows meet on it.
         """
         if n_frequencies is None:
             return self._settled_coherences()
-        root = self.edges[0, 0]
-        spectra = {root: np.ones(n_frequencies)}
+        spectra, passed = self._own_spectra(n_frequencies), []
         for (parent, child), (b, a) in self.filters.items():
-            passed = _squared_gain(b, a, n_frequencies) * spectra[parent]
-            spectra[child] = passed + self.noise_power
-        # The parent explains all of a child's spectrum but the child's own noise.
-        child_spectra = np.array([spectra[child] for child in self.edges[:, 1]])
-        return 1 - self.noise_power / child_spectra
+            passed.append(_squared_gain(b, a, n_frequencies) * spectra[parent])
+            spectra[child] += passed[-1]
+        # A parent explains what it passes on: any other parents are independent of it.
+        return np.array(passed) / spectra[self.edges[:, 1]]
 
     @cached_property
     def mi_rates(self) -> Floats:
         """The exact rate of every pair, by equation 5, in nats per sample."""
-        coherences = self.coherences()
+        n_nodes, coherences = self.n_nodes, self.coherences()
         n_frequencies = coherences.shape[1]
-        # Number the nodes in the order of the edges, so that edge k leads to node k + 1.
-        root = self.edges[0, 0]
-        rank = np.argsort(np.r_[root, self.edges[:, 1]])
-        parents = rank[self.edges[:, 0]]
+        # Number the nodes so that each has one neighbour before it, and edge k leads to node k + 1.
+        order, before = rooted(self.edges, n_nodes)
+        rank = np.argsort(order)
+        coherences = coherences[np.argsort(rank[self.edges].max(axis=1))]
+        is_linked = _have_a_common_source(rank[self.edges])
 
-        n_nodes = self.n_nodes
         sums = np.zeros((n_nodes, n_nodes))  # of -log(1 - coherence), below the diagonal
         for band in slices(n_frequencies, _MAX_VALUES // n_nodes**2):
             pair_coherences = np.ones((n_nodes, n_nodes, band.stop - band.start))
-            for node, parent in enumerate(parents, start=1):
-                # The path to any earlier node leads through the parent.
-                with_earlier = pair_coherences[parent, :node] * coherences[node - 1, band]
+            for node, neighbour in enumerate(rank[before[order[1:]]], start=1):
+                # The path to any earlier node leads through that neighbour.
+                with_earlier = pair_coherences[neighbour, :node] * coherences[node - 1, band]
+                with_earlier[~is_linked[node, :node]] = 0
                 pair_coherences[node, :node] = with_earlier
                 pair_coherences[:node, node] = with_earlier
                 sums[node, :node] -= np.log1p(-with_earlier).sum(axis=1)
         return (sums + sums.T)[np.ix_(rank, rank)] / (2 * n_frequencies)
+
+    @cached_property
+    def _own_powers(self) -> Floats:
+        """The variance of each node's own noise."""
+        return np.where(np.isin(np.arange(self.n_nodes), self.edges[:, 1]), self.noise_power, 1.0)
+
+    def _own_spectra(self, n_frequencies: int) -> Floats:
+        return self._own_powers[:, None].repeat(n_frequencies, axis=1)
 
     @cached_property
     def _memories(self) -> dict[tuple[int, int], int]:
@@ -253,14 +263,13 @@ class LTITreeSimulator:
         self, pairs: list[tuple[int, int]], draw: _Family, snr: float
     ) -> dict[tuple[int, int], Filter]:
         """Draw each edge's filter, scaled so that it passes `snr` times the noise power."""
-        root = pairs[0][0]
-        spectra = {root: np.ones(_SCALING_FREQUENCIES)}
+        spectra = self._own_spectra(_SCALING_FREQUENCIES)
         filters = {}
         for parent, child in pairs:
             b, a = draw(self._rng)
             passed = _squared_gain(b, a, _SCALING_FREQUENCIES) * spectra[parent]
             power_scale = snr * self.noise_power / passed.mean()
-            spectra[child] = power_scale * passed + self.noise_power
+            spectra[child] += power_scale * passed
             filters[parent, child] = b * np.sqrt(power_scale), a
         return filters
 
@@ -310,6 +319,8 @@ def _draw_tree(topology: str, n_nodes: int, rng: np.random.Generator) -> Ints:
     expected = f"one of {list(_TOPOLOGIES)} or (parent, child) pairs"
     require("topology", topology, topology in _TOPOLOGIES, expected)
     children = np.arange(1, n_nodes)
+    if topology == "river":
+        return (n_nodes - 1 - np.c_[children, rng.integers(children)])[::-1].copy()
     if topology == "random":
         parents = rng.integers(children)
     elif topology == "chain":
@@ -325,9 +336,9 @@ def _check_tree(name: str, given: Any, n_nodes: int) -> Ints:
     are_pairs = len(pairs) > 0 and all(_is_node_pair(pair) for pair in pairs)
     require(name, given, are_pairs, "given as (parent, child) pairs of node numbers")
 
-    edges = _walk_from_root(pairs)
-    expected = "one tree over the nodes 0, 1, 2, ..., with no cycle and no node with two parents"
-    require(name, pairs, len(edges) == len(pairs), expected)
+    is_tree = np.max(pairs) == len(pairs) and not components(np.array(pairs), len(pairs) + 1).any()
+    require(name, pairs, is_tree, "one tree over the nodes 0, 1, 2, ..., with no cycle")
+    edges = _downstream_order(pairs)
 
     # The default can't be told from no choice, so it agrees with any tree.
     n_implied = len(edges) + 1
@@ -340,26 +351,31 @@ def _is_node_pair(pair: Any) -> bool:
     return np.shape(pair) == (2,) and all(is_integer(node, 0) for node in pair)
 
 
-def _walk_from_root(pairs: list[Any]) -> list[tuple[int, int]]:
-    """Return the (parent, child) pairs that the root reaches, breadth first.
-
-    They are all of the pairs only if those form a tree over the nodes 0 to `len(pairs)`.
-    """
-    roots = set(range(len(pairs) + 1)) - {child for _, child in pairs}
-    # With one root no node has two parents, so the walk can't enter a cycle.
-    if len(roots) != 1:
-        return []
+def _downstream_order(pairs: list[Any]) -> list[tuple[int, int]]:
+    """Return a tree's (parent, child) pairs breadth first, each node's own after all into it."""
+    n_parents_left = Counter(child for _, child in pairs)
     children: dict[int, list[int]] = {}
     for parent, child in pairs:
         children.setdefault(parent, []).append(child)
 
-    queue = list(roots)
+    queue = [node for node in children if node not in n_parents_left]
     edges = []
     for parent in queue:
         for child in children.get(parent, []):
-            queue.append(child)
             edges.append((parent, child))
+            n_parents_left[child] -= 1
+            if n_parents_left[child] == 0:
+                queue.append(child)
     return edges
+
+
+def _have_a_common_source(edges: Ints) -> Bools:
+    """Tell which pairs of nodes depend on each other. The edges are in downstream order."""
+    upstream = np.eye(len(edges) + 1, dtype=np.float32)  # of each node, itself included
+    for parent, child in edges:
+        upstream[child] += upstream[parent]
+    sources = np.delete(upstream, edges[:, 1], axis=1)
+    return sources @ sources.T > 0
 
 
 def _check_filter(pair: tuple[int, int], given: Any) -> Filter:

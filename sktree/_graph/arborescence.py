@@ -29,17 +29,19 @@ class _Choices(NamedTuple):
     cycle_of: dict[int, int]
 
 
-def arborescence(arcs: Ints, weights: Floats, n_nodes: int) -> Ints:
+def arborescence(arcs: Ints, weights: Floats, n_nodes: int, root_cost: float | None = None) -> Ints:
     """Return the positions of the heaviest (parent, child) arcs that leave the fewest roots.
 
     This is the Chu-Liu/Edmonds algorithm in Tarjan's form: each node takes its best incoming
     arc, and a cycle becomes one new node, which chooses again.
 
-    `arcs` has shape (n_arcs, 2), and `weights` shape (n_arcs,). The positions are sorted.
+    `arcs` has shape (n_arcs, 2), and `weights` shape (n_arcs,). With a `root_cost`, each
+    root takes that much off the weight instead. The positions are sorted.
     """
-    # Every node can also hang from an extra root, at a cost above any gain.
+    # Every node can also hang from an extra root, by default at a cost above any gain.
     extra_root = n_nodes
-    root_cost = 2 * float(abs(weights).sum()) + 1
+    if root_cost is None:
+        root_cost = 2 * float(abs(weights).sum()) + 1
     parents = arcs[:, 0].tolist() + [extra_root] * n_nodes
     children = arcs[:, 1].tolist() + list(range(n_nodes))
     costs = (-weights).tolist() + [root_cost] * n_nodes

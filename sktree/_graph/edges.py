@@ -13,6 +13,9 @@ from scipy.sparse import coo_array, csgraph
 
 from .._utils.arrays import Bools, Floats, Ints
 
+NO_PAIRS = np.empty((0, 2), dtype=np.intp)
+_NODE_BITS = 32
+
 
 class Edges(NamedTuple):
     """Pairs of nodes, shape (n_edges, 2), and their weights, shape (n_edges,)."""
@@ -33,11 +36,33 @@ class Edges(NamedTuple):
     @staticmethod
     def join(parts: Iterable[Edges] = ()) -> Edges:
         """Concatenate lists of edges."""
-        pairs, weights = [np.empty((0, 2), dtype=np.intp)], [np.empty(0)]
+        pairs, weights = [NO_PAIRS], [np.empty(0)]
         for part in parts:
             pairs.append(part.pairs)
             weights.append(part.weights)
         return Edges(np.concatenate(pairs), np.concatenate(weights))
+
+
+class Forests(NamedTuple):
+    """The maximum spanning forest, and that of the other pairs, which holds all its rivals."""
+
+    tree: Edges
+    rivals: Edges
+
+
+def among(pairs: Ints, others: Ints) -> Bools:
+    """Tell which pairs are also among the others, in the same order."""
+    return np.isin(_keys(pairs), _keys(others))
+
+
+def distinct(pairs: Ints) -> Ints:
+    """Return each unordered pair once, with its lower node first, in sorted order."""
+    keys = np.unique(_keys(np.sort(pairs, axis=1)))
+    return np.column_stack(np.divmod(keys, 1 << _NODE_BITS))
+
+
+def _keys(pairs: Ints) -> Ints:
+    return (pairs[:, 0].astype(np.int64) << _NODE_BITS) + pairs[:, 1]
 
 
 def graph(pairs: Ints, n_nodes: int) -> coo_array:

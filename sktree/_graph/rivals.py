@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._utils.arrays import BLOCK, Floats, Ints
+from .._utils.arrays import BLOCK, Bools, Floats, Ints
 from .._utils.indexing import slices
-from .edges import Edges, components, find, rooted
+from .edges import Edges, Forests, among, components, distinct, find, rooted
 
 
 class Bottlenecks:
@@ -74,7 +74,36 @@ def contenders(weights: Floats, forest: Edges, reach: float, per_node: int) -> I
         closest = np.argpartition(shortfall, n_kept - 1, axis=1)[:, :n_kept]
         row, rank = np.nonzero(np.take_along_axis(shortfall, closest, axis=1) < reach)
         pairs.append(np.column_stack([row + rows.start, closest[row, rank]]))
-    return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
+    return distinct(np.concatenate(pairs))
+
+
+def runners_up(tree: Ints, required: Bools, free: Forests, n_nodes: int) -> Edges:
+    """Return the pair that each edge of a tree is to be compared with, or (-1, -1) and 0.
+
+    That is the best other pair that would reconnect the tree. A `required` edge is judged by the
+    `free` forests, which nothing was required of, so that one wrong edge casts no doubt on others.
+    If it is not in the free tree, it is compared with the lightest edge that it displaced.
+    """
+    pool = Edges.join(free).in_order()
+    pool = pool.keep(pool.weights > 0)
+
+    def replacements_of(pairs: Ints) -> Ints:
+        outside = np.flatnonzero(~among(pool.pairs, pairs))
+        return np.append(outside, -1)[replacements(pairs, pool.pairs[outside], n_nodes)]
+
+    best = replacements_of(tree)
+    if required.any():
+        # The free tree, with the edges that it shares with this one as if they were the heaviest.
+        in_free = np.flatnonzero(among(pool.pairs, free.tree.pairs))
+        in_free = in_free[np.argsort(~among(pool.pairs[in_free], tree), kind="stable")]
+        free_tree = Edges(pool.pairs[in_free], -np.arange(len(in_free), dtype=float))
+        # The lightest edge on the path between an edge's own ends is that edge.
+        lightest = -Bottlenecks(free_tree, n_nodes)(*tree[required].T)
+        lightest = np.where(np.isfinite(lightest), lightest, -1).astype(np.intp)
+        replacement = np.append(replacements_of(free_tree.pairs), -1)[lightest]
+        displaced = np.append(in_free, -1)[lightest]
+        best[required] = np.where(among(tree[required], free_tree.pairs), replacement, displaced)
+    return Edges.join([pool, Edges(np.full((1, 2), -1), np.zeros(1))]).keep(best)
 
 
 def replacements(forest: Ints, rivals: Ints, n_nodes: int) -> Ints:

@@ -6,7 +6,8 @@ A weight of -inf means that the pair can't be an edge.
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from scipy.sparse import csgraph
 
 from .._utils.arrays import BLOCK, Array, Bools, Floats, Ints, namespace, to_host
 from .._utils.indexing import slices
-from .edges import Edges, graph
+from .edges import Edges, Forests, among, graph
 from .rivals import Bottlenecks
 
 _WAITING_PER_NODE = 4  # a merge costs time in step with the nodes, so pairs queue up for it
@@ -26,13 +27,6 @@ class Tile(NamedTuple):
     rows: slice
     columns: slice
     weights: Array
-
-
-class Forests(NamedTuple):
-    """The maximum spanning forest, and that of the other pairs, which holds all its rivals."""
-
-    tree: Edges
-    rivals: Edges
 
 
 def prim(weights: Floats) -> Edges:
@@ -81,16 +75,32 @@ def kruskal(pairs: Ints, n_nodes: int) -> Bools:
 def forests_of_matrix(weights: Floats) -> Forests:
     """Span a symmetric matrix, shape (n_nodes, n_nodes)."""
     tree = prim(weights)
-    first, second = tree.pairs.T
-    # The matrix may fill the memory, so the tree is taken out of it and put back.
+    with taken_out(tree.pairs, weights):
+        return Forests(tree, prim(weights))
+
+
+@contextmanager
+def taken_out(pairs: Ints, weights: Floats) -> Iterator[None]:
+    """Take some pairs out of a symmetric matrix for a while. A copy might not fit in memory."""
+    first, second = pairs.T
+    kept = weights[first, second]
     weights[first, second] = weights[second, first] = -np.inf
-    rivals = prim(weights)
-    weights[first, second] = weights[second, first] = tree.weights
-    return Forests(tree, rivals)
+    yield
+    weights[first, second] = weights[second, first] = kept
 
 
-def forests_of_tiles(tiles: Iterable[Tile], n_nodes: int) -> Forests:
-    """Span a matrix that is never held whole.
+def with_required(required: Edges, free: Edges, n_nodes: int) -> Edges:
+    """Complete the `required` edges from a maximum spanning forest, which needs no other pairs."""
+    if len(required.pairs) == 0:
+        return free
+    both = Edges.join([required, free.keep(~among(free.pairs, required.pairs))])
+    return both.keep(kruskal(both.pairs, n_nodes)).in_order()
+
+
+def forests_of_tiles(
+    tiles: Iterable[Tile], n_nodes: int, permit: Callable[[Ints], Bools]
+) -> Forests:
+    """Span a matrix that is never held whole, with the pairs that `permit` marks.
 
     A pair that closes a cycle in both forests as its lightest edge can never enter either, so
     memory stays in proportion to the nodes and the result is exact.
@@ -101,13 +111,13 @@ def forests_of_tiles(tiles: Iterable[Tile], n_nodes: int) -> Forests:
     n_waiting = 0
     for tile in tiles:
         if entrants := _entrants(tile, to_beat):
-            waiting.append(entrants)
+            waiting.append(entrants.keep(permit(entrants.pairs)))
             n_waiting += len(entrants.pairs)
         if n_waiting > _WAITING_PER_NODE * n_nodes:
-            forests = _forests_of_list(Edges.join([*forests, *waiting]), n_nodes)
+            forests = forests_of_list(Edges.join([*forests, *waiting]), n_nodes)
             to_beat = Bottlenecks(forests.rivals, n_nodes)
             waiting, n_waiting = [], 0
-    return _forests_of_list(Edges.join([*forests, *waiting]), n_nodes)
+    return forests_of_list(Edges.join([*forests, *waiting]), n_nodes)
 
 
 def _entrants(tile: Tile, to_beat: Bottlenecks) -> Edges | None:
@@ -124,8 +134,9 @@ def _entrants(tile: Tile, to_beat: Bottlenecks) -> Edges | None:
     return Edges(np.column_stack([first, second]), weights).keep(useful)
 
 
-def _forests_of_list(edges: Edges, n_nodes: int) -> Forests:
-    edges = edges.in_order()
+def forests_of_list(edges: Edges, n_nodes: int) -> Forests:
+    """Span a list of distinct pairs."""
+    edges = edges.keep(edges.weights > -np.inf).in_order()
     in_tree = kruskal(edges.pairs, n_nodes)
     others = edges.keep(~in_tree)
     return Forests(edges.keep(in_tree), others.keep(kruskal(others.pairs, n_nodes)))

@@ -1,4 +1,4 @@
-"""The likelihood of held-out data under the spectra of a tree's edges."""
+"""The likelihood of held-out data under the spectra of a tree's edges, and its drivers."""
 
 from __future__ import annotations
 
@@ -9,15 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.passes import PairGroup, over_pairs
+from .._data.recording import Recording
 from .._spectra.cross_spectra import CrossSpectra
 from .._spectra.fourier import transform
 from .._spectra.partial import residuals
-from .._spectra.plan import Plan
+from .._spectra.plan import Bands, Plan
 from .._spectra.rates import FLOOR
 from .._spectra.segments import Segments
+from .._structure.drivers.removal import Drivers
 from .._utils.arrays import BLOCK, Floats, Ints, to_host
 from .._utils.indexing import ceil_div, offsets, ranges, slices
-from .._utils.workers import Workers
+from .._utils.workers import Reading, Workers
 
 _LEAST_CHUNK_SEGMENTS = 32  # so that a chunk's last segment, which is moved back, matters little
 _EDGES_PER_GROUP = 64
@@ -37,6 +39,8 @@ def held_out_gain(
     held_out: Segments, pairs: Ints, trained: CrossSpectra, workers: Workers
 ) -> float:
     """Return the log-likelihood per sample that the edges gain over independent channels."""
+    known = held_out.plan.enough(trained.count)  # a required edge may have had no segments
+    pairs, trained = pairs[known], trained.keep(known)
     groups = over_pairs(
         partial(_chunk_gain, trained=trained),
         held_out,
@@ -47,6 +51,34 @@ def held_out_gain(
         group_size=_EDGES_PER_GROUP,
     )
     return float(sum(np.sum(gain / np.maximum(n_rows, 1)) for gain, n_rows in groups))
+
+
+def drivers_gain(
+    recording: Recording, left: Recording, drivers: Drivers, bands: Bands | None, workers: Workers
+) -> float:
+    """Return what drivers add to the gain of a tree, which is scored on what they have `left`.
+
+    That is by how much they make each channel quieter, less the Jacobian of their removal.
+    """
+    plan = drivers.plan
+    before, after = (_powers(view, plan, workers) for view in (recording, left))
+    heard = (before > 0) & (after > 0)
+    quieter = np.log(np.divide(before, after, out=np.ones_like(before), where=heard)).sum(axis=1)
+    counts = replace(plan, bands=bands).in_band(plan.frequencies) & heard.any(axis=1)
+    return float(plan.weights @ ((quieter - drivers.shrinkage) * counts))
+
+
+def _powers(recording: Recording, plan: Plan, workers: Workers) -> Floats:
+    """Return the channels' power spectra, shape (n_frequencies, n_channels)."""
+    chunks = recording.chunks(least=_LEAST_CHUNK_SEGMENTS * plan.length)
+    (powers,) = workers.totals([[Reading(_chunk_powers, chunk, plan) for chunk in chunks]], "Score")
+    return powers[:, : recording.n_channels]
+
+
+def _chunk_powers(chunk: Recording, plan: Plan) -> Floats:
+    cover = _cover(chunk.runs.length, plan)
+    segments = _cut(to_host(chunk.samples()), cover.start, cover.length, plan)
+    return transform(segments, plan, gappy=chunk.gappy).powers()
 
 
 def _chunks_of_rows(view: Segments) -> list[Segments]:

@@ -1,4 +1,4 @@
-"""Predict each channel from its own past and its parent, one row at a time."""
+"""Predict each channel from its own past and its parents, one row at a time."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from .._conditioning.conditioner import RobustConditioner
 from .._conditioning.filters import shorten
 from .._data.recording import Recording
 from .._structure.directions.lagged import history
-from .._structure.directions.predictors import NO_PARENT, Models, Predictors
+from .._structure.directions.predictors import Models, Predictors
+from .._structure.drivers.removal import Undriven
 from .._utils.arrays import Bools, Floats, Ints
 from .._utils.workers import Reading, Workers
 
@@ -47,7 +48,7 @@ def prediction_errors(
     return workers.run([Reading(_chunk_errors, chunk, model) for chunk in chunks], "Predictions")
 
 
-def predictive_gain(recording: Recording, models: Models, workers: Workers) -> float:
+def predictive_gain(models: Models, recording: Recording, workers: Workers) -> float:
     """Return the log-likelihood per sample that the parents add."""
     chunks = recording.chunks(least=_LEAST_CHUNK_ROWS)
     gains = workers.run([Reading(_chunk_gain, chunk, models) for chunk in chunks], "Score")
@@ -68,25 +69,26 @@ def _read_past(chunk: Recording, reach: int) -> _Past:
     x, times = history(chunk, reach)
     unknown = np.isnan(x)
     if chunk.gappy:
-        assert isinstance(chunk.transform, RobustConditioner)
-        self_filled = ~chunk.transform.fills.astype(bool)[:, None]  # a neighbour's fill is sound
+        conditioner = chunk.transform
+        if isinstance(conditioner, Undriven):
+            conditioner = conditioner.conditioner
+        assert isinstance(conditioner, RobustConditioner)
+        self_filled = ~conditioner.fills.astype(bool)[:, None]  # a neighbour's fill is sound
         unknown |= np.isnan(history(replace(chunk, transform=None), reach).x) & self_filled
     np.copyto(x, 0, where=unknown)
     return _Past(x, times, unknown)
 
 
 def _errors(past: _Past, model: Predictors) -> Errors:
-    errors, deviations = np.empty((2, len(past.x), len(past.times)))
-    for child, parent in enumerate(model.parents):
-        error = np.zeros(len(past.times))
-        variance = np.full(len(past.times), model.variance[child])
-        _add_term(past, child, model.own[child], 0, error, variance)
-        if parent != NO_PARENT:
-            _add_term(past, parent, -model.taps[child], model.first[child], error, variance)
-        error[past.unknown[child, past.times]] = np.nan
-        deviations[child] = np.sqrt(variance)
-        errors[child] = error / deviations[child]
-    return Errors(errors.T, deviations.T)
+    error = np.zeros((len(past.x), len(past.times)))
+    variance = model.variance[:, None].repeat(len(past.times), axis=1)
+    for child, own in enumerate(model.own):
+        _add_term(past, child, own, 0, error[child], variance[child])
+    for (parent, child), first, taps in zip(model.arcs, model.first, model.taps, strict=True):
+        _add_term(past, parent, -taps, first, error[child], variance[child])
+    error[past.unknown[:, past.times]] = np.nan
+    deviation = np.sqrt(variance, out=variance)
+    return Errors((error / deviation).T, deviation.T)
 
 
 def _add_term(

@@ -1,4 +1,4 @@
-"""Choose the tree again, by the fit's own rule, from resampled blocks of time.
+"""Choose the tree again, by the fit's own rule, from resampled blocks of time in other views.
 
 `group` labels the tree of the fitted forest that each channel is in. Resamples stay within it.
 """
@@ -8,83 +8,137 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from .._data.passes import PairGroup, over_pairs
 from .._data.recording import Recording
 from .._data.runs import Runs
-from .._graph.edges import Edges
+from .._graph.edges import Edges, among, distinct
 from .._graph.spanning import kruskal
 from .._search.weight import EdgeWeight
 from .._spectra.cross_spectra import CrossSpectra
-from .._spectra.kernels.integrals import RawRates, raw_rates
+from .._spectra.kernels.integrals import RawRates, unexplained
 from .._spectra.routes import sum_pairs
 from .._spectra.segments import Segments
 from .._structure.directions.arcs import connect, orient, weigh
-from .._structure.directions.candidates import Candidates
+from .._structure.directions.candidates import Candidates, likely_pairs
+from .._structure.search import Outcome
 from .._structure.tree import SpectralTree
 from .._utils.arrays import BLOCK, CHUNK, Floats, Ints
 from .._utils.indexing import ceil_div, slices
 from .._utils.workers import Workers
+from .views import View, views
 
 # Enough blocks for a steady variance, and few enough that each outlasts the data's memory.
 _SPECTRAL_BLOCKS = 64
 _DIRECTED_BLOCKS = 16  # fewer, since each reads its past anew
-_CONTENDERS_PER_NODE = 64
+_N_VIEWS = 16  # each takes a pass over the recording
+_BY_CHANCE_PER_NODE, _NEAREST = 64, 12  # rivals: those that chance could favour, and any others
+_UNSURE = 20  # standard deviations of noise, below which a rate says little of an arc's evidence
 _TINY = 1e-100  # added to a count, which may be 0
 
 
-def spectral_resamples(
-    tree: SpectralTree, group: Ints, n_resamples: int, rng: np.random.Generator, workers: Workers
-) -> Iterator[Ints]:
-    """Yield each resample's edges, both ways round."""
-    pairs = tree.contenders(_CONTENDERS_PER_NODE).pairs
-    pairs = pairs[group[pairs[:, 0]] == group[pairs[:, 1]]]
-    for weights in resampled_weights(tree, pairs, n_resamples, rng, workers):
-        ranked = pairs[np.argsort(-weights, kind="stable")]
-        edges = ranked[kruskal(ranked, tree.segments.n_channels)]
-        yield np.concatenate([edges, edges[:, ::-1]])
+class Resampled(NamedTuple):
+    """Pairs, shape (n_pairs, 2), and their weights in each resample, (n_resamples, n_pairs).
+
+    A weight is NaN where a resample's view can't see the pair.
+    """
+
+    pairs: Ints
+    weights: Floats
 
 
-def directed_resamples(
-    screen: SpectralTree,
-    candidates: Candidates,
-    recording: Recording,
-    observed: Floats,
+def resample(
+    outcome: Outcome,
+    raw: Recording,
     group: Ints,
     n_resamples: int,
     rng: np.random.Generator,
     workers: Workers,
-) -> Iterator[Ints]:
-    """Yield each resample's arcs. A drawn block still reads its past from the rows before it."""
-    pairs = candidates.pairs.pairs
-    candidates = candidates.keep(group[pairs[:, 0]] == group[pairs[:, 1]])
-    pairs = candidates.pairs.pairs
-    blocks = recording.runs.split(ceil_div(recording.n_rows, _DIRECTED_BLOCKS))
-    screenings = resampled_weights(screen, pairs, n_resamples, rng, workers)
+    *,
+    given_others: bool,
+) -> Resampled:
+    """Weigh the pairs that could be edges, in views of the `raw` recording of a fit."""
+    tree = outcome.tree
+    by_chance, nearest = tree.contenders(_BY_CHANCE_PER_NODE), tree.contenders(_NEAREST, np.inf)
+    pairs = distinct(np.concatenate([by_chance.pairs, nearest.pairs]))
+    pairs = pairs[group[pairs[:, 0]] == group[pairs[:, 1]]]
 
-    for screening in workers.progress(screenings, n_resamples, "Bootstrap"):
+    weights = np.full((n_resamples, len(pairs)), np.nan)
+    batches, quiet = slices(n_resamples, ceil_div(n_resamples, _N_VIEWS)), workers.quiet()
+    in_turn = views(outcome, raw, len(batches), rng, quiet, given_others=given_others)
+    for batch, view in zip(batches, workers.progress(in_turn, len(batches), "Views"), strict=True):
+        in_view = np.isin(pairs, view.channels).all(axis=1) & ~among(pairs, view.unseen)
+        ends = np.searchsorted(view.channels, pairs[in_view])
+        weights[batch, in_view] = resampled_weights(
+            view, ends, batch.stop - batch.start, rng, quiet
+        )
+    return Resampled(pairs, weights)
+
+
+def spectral_trees(tree: SpectralTree, resampled: Resampled) -> Iterator[Ints]:
+    """Yield each resample's edges. Those of the fit stand where a resample can't weigh them."""
+    pairs = resampled.pairs
+    is_edge, required = among(pairs, tree.edges.pairs), tree.rules.constraints.require(pairs)
+    for weights in resampled.weights:
+        stands = required | (is_edge & ~np.isfinite(weights))
+        weights = np.where(stands, np.inf, weights)
+        ranked = pairs[np.argsort(-weights, kind="stable")[: np.count_nonzero(weights > -np.inf)]]
+        yield ranked[kruskal(ranked, tree.segments.n_channels)]
+
+
+def favoured_pairs(screen: SpectralTree, resampled: Resampled) -> Edges:
+    """Return the resampled pairs that a directed fit would weigh, or that some view chose."""
+    assert screen.matrix is not None
+    favoured = np.concatenate([likely_pairs(screen).pairs, *spectral_trees(screen, resampled)])
+    pairs = resampled.pairs[among(resampled.pairs, favoured)]
+    return Edges(pairs, screen.matrix[pairs[:, 0], pairs[:, 1]])
+
+
+def directed_trees(
+    screen: SpectralTree,
+    candidates: Candidates,
+    recording: Recording,
+    resampled: Resampled,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> Iterator[Ints]:
+    """Yield each resample's arcs. A drawn block still reads its past from the rows before it.
+
+    An arc's evidence grows or shrinks as its pair's rate does in a view, as far as the spectra
+    can tell.
+    """
+    pairs, rates = candidates.pairs
+    screenings = resampled.weights[:, among(resampled.pairs, pairs)]
+    unsure = _UNSURE * screen.plan.noise(screen.segments.count)
+    blocks = recording.runs.split(ceil_div(recording.n_rows, _DIRECTED_BLOCKS))
+
+    for screening in workers.progress(screenings, len(screenings), "Bootstrap"):
         drawn = np.sort(rng.integers(len(blocks), size=len(blocks)))
-        resample = recording.during(Runs.join([blocks[number] for number in drawn]))
-        weights = weigh(candidates, resample, observed, workers.quiet())
-        chosen = connect(replace(candidates, pairs=Edges(pairs, screening)), weights, screen)
+        rows = recording.during(Runs.join([blocks[number] for number in drawn]))
+        weights = weigh(candidates, rows, screen.weight.observed, workers.quiet())
+        screening = np.where(np.isfinite(screening), screening, rates)
+        change = (np.maximum(screening, 0) + unsure) / (np.maximum(rates, 0) + unsure)
+        in_view = replace(candidates, pairs=Edges(pairs, screening))
+        chosen = connect(in_view, weights * np.tile(change, 2), screen)
         yield candidates.ends[orient(candidates, weights, chosen, recording.n_channels)]
 
 
 def resampled_weights(
-    tree: SpectralTree, pairs: Ints, n_resamples: int, rng: np.random.Generator, workers: Workers
+    view: View, pairs: Ints, n_resamples: int, rng: np.random.Generator, workers: Workers
 ) -> Floats:
     """Weigh pairs in each resample, shape (n_resamples, n_pairs).
 
     Sums add up, so a resample only gives each block's sums a new share. The shares are Dirichlet,
     not whole numbers, so that a short recording never shrinks to a single segment.
     """
-    segments = tree.segments
+    segments, plan = view.segments, view.segments.plan
     in_blocks = partial(Segments.split, most=ceil_div(segments.count, _SPECTRAL_BLOCKS))
     n_blocks = len(in_blocks(segments))
     shares = rng.dirichlet(np.ones(n_blocks), n_resamples)
-    n_frequencies = len(tree.plan.bins)
+    stress = view.frequency_weights(n_resamples, rng)
     groups = over_pairs(
         _sum_block,
         segments,
@@ -92,7 +146,7 @@ def resampled_weights(
         workers,
         "Blocks",
         chunks=in_blocks,
-        group_size=2 * CHUNK // (n_blocks * n_frequencies),
+        group_size=2 * CHUNK // (n_blocks * len(plan.bins)),
         finish=partial(CrossSpectra.combine, partial(np.stack, axis=-2)),
     )
 
@@ -102,8 +156,8 @@ def resampled_weights(
         n_pairs = blocks.count.shape[1]
         ends = pairs[n_done : n_done + n_pairs]
         jobs = [
-            partial(_reweigh, blocks.keep(part), ends[part], shares, tree.weight)
-            for part in slices(n_pairs, BLOCK // (n_resamples * n_frequencies))
+            partial(_reweigh, blocks.keep(part), ends[part], shares, stress, view.weight)
+            for part in slices(n_pairs, BLOCK // (n_resamples * len(plan.bins)))
         ]
         weights.extend(workers.run(jobs, "Bootstrap"))
         n_done += n_pairs
@@ -115,9 +169,16 @@ def _sum_block(block: Segments, group: PairGroup) -> list[CrossSpectra]:
     return [sum_pairs(block, group)]
 
 
-def _reweigh(blocks: CrossSpectra, pairs: Ints, shares: Floats, weight: EdgeWeight) -> Floats:
-    """Weigh sums whose last two axes are the block and the pair. Returns (resample, pair)."""
+def _reweigh(
+    blocks: CrossSpectra, pairs: Ints, shares: Floats, stress: Floats, weight: EdgeWeight
+) -> Floats:
+    """Weigh sums whose last two axes are the block and the pair. Returns (resample, pair).
+
+    Each resample has its `shares` of the blocks, and its `stress` on the frequencies.
+    """
     resampled = blocks.map(partial(np.matmul, shares))
     effective_count = resampled.count**2 / (shares**2 @ blocks.count + _TINY)  # Kish's
-    raw = RawRates(raw_rates(resampled, weight.plan), blocks.count.sum(axis=0))
-    return weight(raw, pairs[:, 0], pairs[:, 1], effective_count)
+    rates = -np.einsum("rf,frp->rp", stress, np.log(unexplained(resampled, weight.plan)))
+    return weight(
+        RawRates(rates, blocks.count.sum(axis=0)), pairs[:, 0], pairs[:, 1], effective_count
+    )

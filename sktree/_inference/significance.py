@@ -10,7 +10,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from math import comb
 
 import numpy as np
 
@@ -57,6 +56,8 @@ class Significance:
     plan : Plan
     lively : ndarray of shape (n_channels,)
         The share of each channel's samples that differ from the one before.
+    n_pairs : int
+        Those that could have been edges.
     n_plans : int
         Those that were tried. A peak is the same in all, but the energy is not.
     freedom_left : float
@@ -66,6 +67,7 @@ class Significance:
     recording: Recording
     plan: Plan
     lively: Floats
+    n_pairs: int
     n_plans: int = 1
     freedom_left: float = 1.0
 
@@ -91,23 +93,19 @@ class Significance:
         return np.minimum(p_values, 1)
 
     @property
-    def _n_pairs(self) -> int:
-        return max(comb(self.recording.n_channels, 2), 1)
-
-    @property
     def _has_peaks(self) -> bool:
         """Whether one lag can stand for the pair. It can't keep to a band, or leave mixing out."""
         return self.plan.bands is None and not self.plan.lagged
 
     @property
     def _energy_tests(self) -> int:
-        return (2 if self._has_peaks else 1) * self._n_pairs * self.n_plans
+        return (2 if self._has_peaks else 1) * self.n_pairs * self.n_plans
 
     def _peaks(self, spectra: CrossSpectra, share: Floats) -> tuple[Ints, Floats, Floats]:
         """Return each pair's most telling lag, its number of tests and its Gaussian p-value."""
         plan, lags = self.plan, np.rint(lag_axis(self.plan)).astype(np.intp)
         prior = (1.0 + abs(lags)) ** -_LAG_PRIOR
-        n_tests = 2 * self._n_pairs * prior.sum() / prior
+        n_tests = 2 * self.n_pairs * prior.sum() / prior
         variances = np.maximum(plan.lag_variances, _LEAST_LAG_VARIANCE)
         n_samples = share * plan.length * plan.independent(spectra.count) / variances[:, None]
         squared = (
@@ -187,6 +185,7 @@ def significance_of(outcome: Outcome) -> Significance:
     tree, conditioner = outcome.tree, outcome.conditioner
     assert isinstance(conditioner, RobustConditioner)
     spent = sum(cycle.freedom for cycle in conditioner.repairs.baseline.cycles)
+    recording, n_plans = tree.segments.recording, tree.rules.choices.count
     return Significance(
-        tree.segments.recording, tree.plan, conditioner.lively, tree.n_plans, max(1 - spent, 0)
+        recording, tree.plan, conditioner.lively, tree.n_pairs, n_plans, max(1 - spent, 0)
     )

@@ -79,22 +79,28 @@ class Choices:
 class _Trial(NamedTuple):
     """What one plan finds among a few channels.
 
-    `rates` and `noise` have shape (n_channels, n_channels), and `tree` (n_edges, 2). `whole` is
-    the share of each channel's segments that no gap has cost it.
+    `rates`, `bias` and `noise` have shape (n_channels, n_channels), and `tree` (n_edges, 2).
+    `whole` is the share of each channel's segments that no gap has cost it.
     """
 
     plan: Plan
     rates: Floats
+    bias: Floats
     noise: Floats
     tree: Ints
     whole: Floats
 
     def merit(self) -> float:
-        """Sum the tree's rates, less what picking the best of noisy pairs may have added."""
+        """Sum the tree's rates, less the cost of their noise.
+
+        With many frequencies, half the bias stands for that. With few, luck adds more to the
+        best of many pairs.
+        """
         if len(self.tree) == 0:
             return -np.inf
         first, second = self.tree.T
-        return (self.rates - _LUCK * self.noise)[first, second].sum() / self.plan.weights.sum()
+        cost = np.maximum(self.bias / 2, _LUCK * self.noise)
+        return (self.rates - cost)[first, second].sum() / self.plan.weights.sum()
 
     def is_noisy(self) -> bool:
         """Tell whether noise is large enough to decide a quarter of the tree's edges."""
@@ -158,6 +164,8 @@ def reconsider_plan(
     # A rate of few frequencies has a long tail, which some of so many pairs would reach by chance.
     p_values = rates.size * slow.p_value(best + slow.bias(count), count)
     linked = (best > _CLEAR * slow.noise(count)) & (p_values < _FALSE_ALARM)
+    if linked.any():  # and only a slow edge shows much less with the present plan
+        linked &= _probe(excerpt, probes, group, plan, workers).max(axis=1) < _LOST * best
     if not linked.any():
         return plan
     partners = rates.argmax(axis=1)
@@ -239,13 +247,14 @@ def _try_plan(excerpt: Recording, plan: Plan) -> _Trial:
     raw = tile_rates(coefficients, coefficients, plan)
     rates, count = _weigh(raw, excerpt, plan), to_host(raw.count)
     rates = np.minimum(rates, rates.T)  # equal but for rounding
+    bias = np.broadcast_to(plan.bias(count), rates.shape)
     noise = np.broadcast_to(plan.noise(count), rates.shape)
     whole = to_host(coefficients.mask()).mean(axis=0)
-    return _Trial(plan, np.maximum(rates, -plan.bias(count)), noise, prim(rates).pairs, whole)
+    return _Trial(plan, np.maximum(rates, -bias), bias, noise, prim(rates).pairs, whole)
 
 
 def _pick(trials: list[_Trial]) -> int:
-    """Start from the best of the trials, and lengthen until no clear edge has lost most of its rate.
+    """Start from the best trial, and lengthen until no clear edge has lost most of its rate.
 
     So one slow edge is not sacrificed to many fast ones. Nor is a channel with gaps: lengths that
     would cost it most of its data are left out.

@@ -1,16 +1,46 @@
-"""What can be said of a list of pairs, from their spectra alone."""
+"""The weights and p-values of a list of pairs."""
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
+from .._data.passes import over_pairs
+from .._graph.edges import Edges
 from .._spectra.cross_spectra import CrossSpectra
-from .._spectra.kernels.integrals import raw_rates
+from .._spectra.kernels.integrals import RawRates, raw_rates
 from .._spectra.plan import Plan
-from .._utils.arrays import Floats
+from .._spectra.routes import sum_pairs
+from .._spectra.segments import Segments
+from .._utils.arrays import Floats, Ints
+from .._utils.workers import Workers
+from .weight import EdgeWeight
+
+_PAIRS_PER_GROUP = 1024  # neighbouring pairs share channels, which are then transformed once
 
 
 def gaussian_p_values(spectra: CrossSpectra, plan: Plan, n_tests: float) -> Floats:
     """Return p-values that hold for Gaussian channels, corrected for `n_tests` (Bonferroni)."""
     uncorrected = plan.p_value(raw_rates(spectra, plan), spectra.count)
     return np.minimum(uncorrected * n_tests, 1)
+
+
+def listed_weights(segments: Segments, pairs: Ints, weight: EdgeWeight, workers: Workers) -> Edges:
+    """Weigh a list of pairs, in a time and a memory that follow their number."""
+    groups = over_pairs(
+        sum_pairs,
+        segments,
+        pairs,
+        workers,
+        "Rates",
+        chunks=Segments.chunks,
+        group_size=_PAIRS_PER_GROUP,
+        finish=partial(_rates_and_counts, plan=segments.plan),
+    )
+    rates, count = np.hstack([np.empty((2, 0)), *groups])
+    return Edges(pairs, weight(RawRates(rates, count), pairs[:, 0], pairs[:, 1]))
+
+
+def _rates_and_counts(spectra: CrossSpectra, plan: Plan) -> Floats:
+    return np.array([raw_rates(spectra, plan), spectra.count])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import fft
+from scipy import fft, signal
 
 from .._utils.arrays import Complexes, Floats
 from .cross_spectra import CrossSpectra
@@ -29,6 +29,17 @@ def on_finer_grid(spectra: Complexes, plan: Plan, n_fft: int) -> Complexes:
     padded = np.zeros((n_fft, spectra.shape[1]))
     padded[np.rint(lag_axis(plan)).astype(np.intp)] = correlations(spectra, plan)
     return fft.rfft(padded, axis=0)
+
+
+def centered_taps(responses: Complexes, plan: Plan) -> Floats:
+    """Return the filters that have these responses, whose first axis is frequency.
+
+    Their lags, from 1 - length / 2 to length / 2 - 1, are the last axis. The outer half is faded
+    out, so that one noisy frequency spoils no others.
+    """
+    taps = fft.fftshift(correlations(responses.reshape(len(responses), -1), plan), axes=0)
+    taps *= signal.get_window(("tukey", 0.5), plan.length)[:, None]
+    return taps[1:].T.reshape(*responses.shape[1:], -1)
 
 
 def responses(filters: Floats, plan: Plan) -> Complexes:

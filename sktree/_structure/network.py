@@ -9,10 +9,10 @@ import pandas as pd
 
 from .._conditioning.account import Account
 from .._data.nodes import Nodes
-from .._graph.edges import Edges
+from .._graph.edges import Edges, Forests
 from .._spectra.cross_spectra import CrossSpectra
 from .._spectra.plan import Plan
-from .._utils.arrays import Complexes, Floats, Ints
+from .._utils.arrays import Bools, Complexes, Floats, Ints
 from .._utils.deferred import Deferred
 
 
@@ -71,8 +71,9 @@ class UndirectedNetwork(Network):
 
     Attributes
     ----------
-    rivals : Edges
-        The spanning forest of the pairs outside the tree.
+    required : ndarray of bool, of shape (n_edges,)
+    free : Forests
+        What the data would have chosen if no edge were required, and its rivals.
     plan : Plan
     spectra : CrossSpectra
         Of the edges, after conditioning.
@@ -82,7 +83,8 @@ class UndirectedNetwork(Network):
     p_values : Deferred
     """
 
-    rivals: Edges
+    required: Bools
+    free: Forests
     plan: Plan
     spectra: CrossSpectra
     filters: Floats

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,10 @@ from .._data.recording import Recording
 from .._data.survey import Survey
 from .._search.choice import Choices, choose_plan
 from .._utils.workers import Workers
+from .drivers.removal import Drivers
+from .drivers.search import count_drivers, find_drivers
 from .neighbour_fill import Neighbours, fill_from, neighbours_if_needed
-from .tree import SpectralTree, find_tree
+from .tree import Rules, SpectralTree, find_tree
 
 # The first fills come from spectra that the old ones had capped. They are made again as long as
 # that keeps lifting the typical rate by this many nats.
@@ -21,49 +24,35 @@ _MOST_FILL_ROUNDS, _LARGE_LIFT = 4, 0.4
 
 
 class Outcome(NamedTuple):
-    """A tree, the conditioner that it was found with, and the edges that filled its gaps."""
+    """A tree, its conditioner, the edges that filled its gaps, and the drivers taken out."""
 
     tree: SpectralTree
     conditioner: Conditioner
     neighbours: Neighbours | None
+    drivers: Drivers | None = None
 
 
-def find_plain_tree(
-    survey: Survey, nodes: Nodes, choices: Choices, workers: Workers, *, keep_matrix: bool
-) -> Outcome:
+def find_plain_tree(survey: Survey, nodes: Nodes, rules: Rules, workers: Workers) -> Outcome:
     """Find the tree as the paper does. The mean is that of the rows in segments, so plan first."""
     roughly_centered = Conditioner.of(survey, nodes.columns).apply(survey.view_of(nodes))
-    plan, runs = choose_plan(roughly_centered, choices, workers), survey.recording.runs
+    plan, runs = choose_plan(roughly_centered, rules.choices, workers), survey.recording.runs
     in_segments = runs.cover(slice(0, plan.n_segments(runs)), plan.length, plan.step)
     survey = survey.during(in_segments, workers)
     conditioner = Conditioner.of(survey, nodes.columns)
-    tree = find_tree(
-        conditioner.apply(survey.view_of(nodes)),
-        Choices(plan, [plan.length]),
-        np.ones(len(nodes.channels)),
-        workers,
-        debias=False,
-        keep_matrix=keep_matrix,
-    )
+    recording = conditioner.apply(survey.view_of(nodes))
+    rules = replace(rules, choices=Choices(plan, [plan.length]))
+    tree = find_tree(recording, rules, np.ones(len(nodes.channels)), workers)
     return Outcome(tree, conditioner, None)
 
 
 def find_robust_tree(
-    recording: Recording,
-    conditioner: RobustConditioner,
-    choices: Choices,
-    workers: Workers,
-    *,
-    keep_matrix: bool,
+    recording: Recording, conditioner: RobustConditioner, rules: Rules, workers: Workers
 ) -> Outcome:
     """Find the tree of an unconditioned recording, and again if better fills could change it."""
 
     def search(conditioner: RobustConditioner) -> SpectralTree:
         conditioned = hold_if_small(conditioner.apply(recording), workers)
-        observed = conditioner.observed
-        return find_tree(
-            conditioned, choices, observed, workers, debias=True, keep_matrix=keep_matrix
-        )
+        return find_tree(conditioned, rules, conditioner.observed, workers)
 
     outcome = Outcome(search(conditioner), conditioner, None)
     for _ in range(_MOST_FILL_ROUNDS):
@@ -77,3 +66,18 @@ def find_robust_tree(
         if np.median(outcome.tree.edges.weights) < typical_rate + _LARGE_LIFT:
             break
     return outcome
+
+
+def without_drivers(
+    outcome: Outcome, n_drivers: int | Literal["auto"], workers: Workers
+) -> Outcome:
+    """Take any drivers out of the recording of a first tree, and find the tree of what is left."""
+    first, conditioner, neighbours, _ = outcome
+    count = count_drivers(first, workers) if n_drivers == "auto" else int(n_drivers)
+    if count == 0:
+        return outcome
+    recording, rules, observed = first.segments.recording, first.rules, first.weight.observed
+    drivers = find_drivers(first, count, workers)
+    del outcome, first  # and their matrix, before another is made
+    recording = hold_if_small(drivers.remove(recording, workers), workers)
+    return Outcome(find_tree(recording, rules, observed, workers), conditioner, neighbours, drivers)

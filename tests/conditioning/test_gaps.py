@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import signal
 
-from sktree import ChowLiuSpectralTree
+from sktree import ChowLiuSpectralTree, LTITreeSimulator
 from sktree._conditioning.track import Track
 from tests.helpers import disturb, noise, pairs, same
 
@@ -39,3 +39,13 @@ def test_a_channel_seen_only_briefly_is_still_whitened(network):
     X = network.sample(100_000, random_state=0).cumsum(axis=0)
     X[:3000, 7] = X[9000:, 7] = np.nan
     assert pairs(ChowLiuSpectralTree().fit(X).edges_) == pairs(network.edges)
+
+
+def test_frequent_long_gaps_are_filled_and_rare_ones_are_not():
+    network = LTITreeSimulator(8, filters="delay", random_state=0)
+    X, time = network.sample(4096), np.arange(4096)[:, None] + 25 * np.arange(4)
+    X[:, ::2][time % 100 < 24] = np.nan
+    X[:, 1:2][time[:, :1] % 1000 < 24] = np.nan
+    tree = ChowLiuSpectralTree().fit(X)
+    assert tree._conditioner.shredded.tolist() == [True, False] * 4
+    assert pairs(tree.edges_) == pairs(network.edges)

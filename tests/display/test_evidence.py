@@ -87,3 +87,14 @@ def test_delays_must_be_known_to_be_written():
     assert len(display.plot().arrows_) == 1
     with pytest.raises(ValueError, match="without edge_delays"):
         display.plot(delays=True)
+
+
+def test_support_sets_the_colours_and_rates_the_widths(Tree, X):
+    tree, support = Tree().fit(X), np.ones((8, 8))
+    support[*tree.edges_[0]] = 0.2
+    plain = TreeDisplay.from_estimator(tree)
+    lines = TreeDisplay.from_estimator(tree, support=support).lines_
+    red, _, blue, _ = lines.to_rgba(lines.get_array()).T
+    assert (red > blue).tolist() == [True] + [False] * 6
+    assert lines.colorbar.ax.get_ylabel() == "support"
+    assert list(lines.get_linewidths()) == list(plain.lines_.get_linewidths())

@@ -8,8 +8,10 @@ from scipy import signal
 from sktree import LTITreeSimulator
 from tests.helpers import FAMILIES, arcs
 
+TOPOLOGIES = ["random", "chain", "star", "river", [(3, 1), (0, 1), (1, 2), (0, 4)]]
 
-@given(st.sampled_from(FAMILIES), st.sampled_from(["random", "chain", "star"]), st.integers(0, 99))
+
+@given(st.sampled_from(FAMILIES), st.sampled_from(TOPOLOGIES), st.integers(0, 99))
 def test_rates_against_the_spectral_matrix(filters, topology, seed):
     network = LTITreeSimulator(
         5, topology=topology, filters=filters, snr=3, noise_power=2, random_state=seed
@@ -18,12 +20,13 @@ def test_rates_against_the_spectral_matrix(filters, topology, seed):
     H = np.zeros((len(omega), 5, 5), dtype=complex)
     for (parent, child), (b, a) in network.filters.items():
         H[:, child, parent] = signal.freqz(b, a, omega)[1]
-    G = np.linalg.inv(np.eye(5) - H) * np.sqrt([1, 2, 2, 2, 2])
+    n_parents = np.bincount(network.edges[:, 1], minlength=5)
+    G = np.linalg.inv(np.eye(5) - H) * np.sqrt(1 + (n_parents > 0))
     S = G @ G.conj().mT
     power = np.einsum("kii->ki", S).real
     coherence = abs(S) ** 2 / power[:, :, None] / power[:, None] * (1 - np.eye(5))
     assert_allclose(network.mi_rates, -np.log1p(-coherence).mean(axis=0) / 2, atol=1e-9)
-    assert_allclose(power.mean(axis=0), [1, 8, 8, 8, 8], rtol=1e-3)
+    assert_allclose(power.mean(axis=0), np.where(n_parents, 2 + 6 * n_parents, 1), rtol=1e-3)
 
 
 def test_given_filters_are_used_as_they_are():
@@ -74,7 +77,7 @@ def test_topologies():
         ({"topology": [0, 1]}, "topology"),
         ({"topology": [(0, 1), (1, 2), (2, 0)]}, "topology.*no cycle"),
         ({"topology": [(0, 1), (2, 3), (3, 2)]}, "topology.*no cycle"),
-        ({"topology": [(0, 2), (1, 2)]}, "topology.*two parents"),
+        ({"topology": [(0, 1), (0, 2), (1, 3), (2, 3)]}, "topology.*no cycle"),
         ({"topology": [(0, 1), (1, 7)]}, "topology"),
         ({"filters": "comb"}, "filters"),
         ({"filters": {(0, 1): ([1], [1, -1.1])}}, "filters.*unstable.*1.1"),

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from sktree._graph.constraints import Constraints
 from sktree._graph.rivals import Bottlenecks
 from sktree._graph.spanning import Tile, forests_of_matrix, forests_of_tiles, prim
 from sktree._utils.indexing import slices
@@ -29,7 +30,8 @@ def test_prim_agrees_with_networkx(weights):
 @given(matrices(), st.integers(1, 9))
 def test_tiles_give_the_same_two_forests(weights, width):
     corners = combinations_with_replacement(slices(len(weights), width), 2)
-    first, second = forests_of_tiles((Tile(a, b, weights[a, b]) for a, b in corners), len(weights))
+    tiles = (Tile(a, b, weights[a, b]) for a, b in corners)
+    first, second = forests_of_tiles(tiles, len(weights), Constraints.none(len(weights)).permit)
     assert_array_equal(first.pairs, prim(weights).pairs)
     assert_array_equal(second.pairs, forests_of_matrix(weights).rivals.pairs)
     others = as_graph(weights)

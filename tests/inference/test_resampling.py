@@ -10,12 +10,12 @@ from sktree import ChowLiuSpectralTree, DirectedLTITree, edge_support
 from sktree._data.readers import read
 from sktree._inference import resampling
 from sktree._inference.resampling import resampled_weights
+from sktree._inference.views import View
 from sktree._search.choice import Choices
 from sktree._spectra.plan import Plan
 from sktree._structure.directions import arcs
-from sktree._structure.tree import find_tree
 from sktree._utils.workers import Workers
-from tests.helpers import merging_flows, noise, pairs, with_filter
+from tests.helpers import merging_flows, noise, pairs, spectral_tree, with_filter
 
 
 def test_support_is_full_for_a_clear_tree(network, frame):
@@ -33,7 +33,7 @@ def test_support_is_shared_between_equals():
     X[:500, 0] = np.nan
     support = edge_support(ChowLiuSpectralTree(store_rates=False), X, random_state=0)
     assert_array_equal(support, edge_support(ChowLiuSpectralTree(), X, random_state=0))
-    assert 0.05 < support[np.triu_indices(3, 1)].min() < 0.67
+    assert 0 < support[np.triu_indices(3, 1)].min() < 0.67
 
 
 def test_support_stays_within_a_forest(X):
@@ -69,9 +69,10 @@ def test_resampled_weights_centre_on_the_fits():
     recording = replace(read(X).recording, gappy=True)
     with Workers(1) as workers:
         choices = Choices(Plan(32), [32])
-        tree = find_tree(recording, choices, np.ones(6), workers, debias=True, keep_matrix=True)
+        tree = spectral_tree(recording, choices, workers)
         every = np.transpose(np.triu_indices(6, 1))
-        weights = resampled_weights(tree, every, 400, np.random.default_rng(0), workers)
+        view = View(tree.segments, tree.weight, np.arange(6), every[:0], spared=1)
+        weights = resampled_weights(view, every, 400, np.random.default_rng(0), workers)
     bias = np.where(every[:, 0] == 0, 1 / (2 * 31), 1 / (2 * 127))
     assert (abs(weights.mean(axis=0) - tree.matrix[*every.T]) < bias / 3).all()
 

@@ -10,12 +10,12 @@ from sktree._data.readers import read
 from sktree._inference.significance import Significance
 from sktree._search.choice import Choices
 from sktree._spectra.plan import Plan
-from sktree._structure.tree import find_tree
 from sktree._utils.workers import Workers
 from tests.helpers import (
     disturb,
     noise,
     pairs,
+    spectral_tree,
     with_filter,
 )
 
@@ -104,11 +104,10 @@ def test_gaussian_p_values_are_corrected_for_all_pairs():
 def test_neither_test_alone_makes_an_edge():
     def fit(gain):
         X = noise(2000, 2) @ [[1, gain], [0, 1]]
-        options = {"debias": True, "keep_matrix": True}
-        return find_tree(read(X).recording, Choices(Plan(8), [8]), np.ones(2), workers, **options)
+        return spectral_tree(read(X).recording, Choices(Plan(8), [8]), workers)
 
     def p_value(samples, spectra):
-        test = Significance(samples.segments.recording, samples.plan, lively=np.ones(2))
+        test = Significance(samples.segments.recording, samples.plan, np.ones(2), n_pairs=1)
         return test(spectra.edges.pairs, spectra.spectra, workers)[0]
 
     with Workers(1) as workers:
@@ -146,9 +145,7 @@ def test_the_peak_test_is_the_t_test_of_a_correlation():
     plan = Plan(2)
     with Workers(1) as workers:
         recording = read(X - X.mean(axis=0)).recording
-        tree = find_tree(
-            recording, Choices(plan, [2]), np.ones(2), workers, debias=True, keep_matrix=True
-        )
-    lags, n_tests, p_values = Significance(recording, plan, np.ones(2))._peaks(tree.spectra, 1.0)
+        tree = spectral_tree(recording, Choices(plan, [2]), workers)
+    lags, n_tests, p_values = Significance(recording, plan, np.ones(2), 1)._peaks(tree.spectra, 1.0)
     assert lags[0] == 0
     assert p_values[0] / n_tests[0] == pytest.approx(stats.pearsonr(*X.T).pvalue, rel=0.02)

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from sktree import ChowLiuSpectralTree, LTITreeSimulator
@@ -38,3 +39,24 @@ def test_strong_edges_are_resolved(filters, snr):
         assert tree.window_ == "hann"
         assert pairs(tree.edges_) == pairs(network.edges)
     assert snr < 1e4 or tree.segment_length_ == 2048
+
+
+def test_a_short_recording_gets_a_taper_against_noise(network):
+    windows = [
+        ChowLiuSpectralTree().fit(network.sample(n, random_state=0)).window_ for n in (150, 4000)
+    ]
+    assert windows == ["hann", "boxcar"]
+
+
+def test_luck_among_many_weak_pairs_does_not_lengthen_the_segments():
+    X = [with_filter(lambda k: [0.3], 32).sample(200, random_state=seed) for seed in range(8)]
+    assert max(ChowLiuSpectralTree().fit(one).segment_length_ for one in X) <= 8
+
+
+def test_a_channel_with_many_gaps_limits_the_length():
+    network = with_filter(lambda k: [0, 0, 0, 3], 5)
+    X = network.sample(16_384)
+    X[np.arange(len(X)) % 400 < 150, 4] = np.nan
+    tree = ChowLiuSpectralTree().fit(X)
+    assert tree.segment_length_ <= 128
+    assert pairs(tree.edges_) == pairs(network.edges)

@@ -38,7 +38,8 @@ def test_the_weight_by_hand():
     raw = RawRates(np.ones(5), np.array([101, 11, 1, 101, 101]))
     first, second = np.zeros(5, dtype=int), np.array([0, 0, 0, 1, 2])
     patchy = 1 - 1 / 20 - 3 * (1 / 20 - 1 / 200) / 2
-    assert_allclose(weight(raw, first, second), [0.995, patchy, -np.inf, 2 * 0.995, 3 * 0.995])
+    filled = [times * 0.995 - 3 * (times - 1) / 400 for times in (2, 3)]
+    assert_allclose(weight(raw, first, second), [0.995, patchy, -np.inf, *filled])
     paper = replace(weight, observed=np.ones(3), debias=False)
     assert_allclose(paper(raw, first, second), [1, 1, -np.inf, 1, 1])
 

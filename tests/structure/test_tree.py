@@ -8,9 +8,8 @@ from sktree import ChowLiuSpectralTree, LTITreeSimulator
 from sktree._data.readers import read
 from sktree._search.choice import Choices
 from sktree._spectra.plan import Plan
-from sktree._structure.tree import find_tree
 from sktree._utils.workers import Workers
-from tests.helpers import strengths
+from tests.helpers import spectral_tree, strengths
 
 
 def test_edges_are_sorted(X):
@@ -44,9 +43,7 @@ def test_a_copy_is_the_strongest_edge(Tree, frame, dtype):
 def test_every_pair_and_plan_counts_as_a_test(X):
     choices = Choices(Plan(1), [8, 16, 32], taper_overlap=0.5)
     with Workers(1) as workers:
-        tree = find_tree(
-            read(X).recording, choices, np.ones(8), workers, debias=True, keep_matrix=True
-        )
+        tree = spectral_tree(read(X).recording, choices, workers)
     assert tree.n_tests == 28 * 3 * 2
 
 

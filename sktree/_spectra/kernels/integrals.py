@@ -62,7 +62,7 @@ def raw_rates(
     spectra = spectra.at(frequencies)
     cross = spectra.real if isinstance(spectra, CrossSpectra) else spectra.packed
     groups = _frequency_groups(cross, n_pairs=prod(cross.shape[1:]))
-    factors = (_unexplained(spectra.at(group), plan) for group in groups)
+    factors = (unexplained(spectra.at(group), plan) for group in groups)
     return _integrate(factors, plan, frequencies).rates
 
 
@@ -76,19 +76,19 @@ def tile_rates(first: Coefficients, second: Coefficients, plan: Plan) -> RawRate
     least = min(ceil_div(_SEGMENTS_PER_GROUP, first.n_segments), _MOST_FORCED_FREQUENCIES)
     groups = _frequency_groups(first.parts, first.n_channels * second.n_channels, least)
 
-    def unexplained(group: slice) -> Array:
+    def of_group(group: slice) -> Array:
         rows, columns = first.at(group), second.at(group)
         if not complete:
             spectra = HermitianSpectra.of(rows) if on_diagonal else block_spectra(rows, columns)
-            return _unexplained(spectra, plan)
+            return unexplained(spectra, plan)
         if plan.lagged:
-            return _unexplained(_with_unit_powers(rows, columns, on_diagonal=on_diagonal), plan)
+            return unexplained(_with_unit_powers(rows, columns, on_diagonal=on_diagonal), plan)
         # The usual case, in the fewest passes.
         if on_diagonal:
             return _one_minus(packed_squared_magnitude(packed_product(rows)))
         return _one_minus(_squared_product(rows, columns))
 
-    rates, precise = _integrate(map(unexplained, groups), plan, on_diagonal=on_diagonal)
+    rates, precise = _integrate(map(of_group, groups), plan, on_diagonal=on_diagonal)
     if not precise:
         first = _in_double_precision(first)
         return tile_rates(first, first if on_diagonal else _in_double_precision(second), plan)
@@ -130,7 +130,7 @@ def _squared_product(first: Coefficients, second: Coefficients) -> Array:
     return imag
 
 
-def _unexplained(spectra: CrossSpectra | HermitianSpectra, plan: Plan) -> Array:
+def unexplained(spectra: CrossSpectra | HermitianSpectra, plan: Plan) -> Array:
     """Return 1 - coherence. For lagged coupling, that of what a real gain leaves unexplained."""
 
     def one_minus_share(square: Array) -> Array:
@@ -139,8 +139,8 @@ def _unexplained(spectra: CrossSpectra | HermitianSpectra, plan: Plan) -> Array:
         square *= 1 / (spectra.second_power + tiny)
         return _one_minus(square)
 
-    unexplained = one_minus_share(spectra.squared_magnitude())
-    return unexplained / one_minus_share(spectra.squared_real()) if plan.lagged else unexplained
+    left = one_minus_share(spectra.squared_magnitude())
+    return left / one_minus_share(spectra.squared_real()) if plan.lagged else left
 
 
 def _one_minus(coherence: Array) -> Array:

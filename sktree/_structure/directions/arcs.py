@@ -1,4 +1,4 @@
-"""Weigh the candidate arcs, choose a tree of them and give it a root.
+"""Weigh the candidate arcs, choose a tree of them and point its edges.
 
 A fit and its resamples take the same three steps. `weights` has one entry for each arc, in nats
 over the whole recording.
@@ -9,9 +9,11 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
+from scipy.special import expit, logit
 
 from ..._data.recording import Recording
 from ..._graph.arborescence import arborescence
+from ..._graph.spanning import kruskal
 from ..._search.weight import make_up_for_fills
 from ..._utils.arrays import Floats, Ints
 from ..._utils.workers import Workers
@@ -22,6 +24,8 @@ from .lagged import over_grams
 
 _SURELY_SHOWN = 4  # standard deviations below its spectral rate, which a pair surely has
 _NOISE_FREE = 2  # nats: a coherence of 0.98 at a typical frequency
+_MERGE_COST = 6  # nats, and the log of the number of channels, at any of which chance could act
+_SUREST = 3  # times that cost. Real links are no exact filters, so no pair alone counts for more
 _MOST_PENALTY = 15  # nats: odds of millions to one, yet less than any real edge is worth
 
 
@@ -44,19 +48,33 @@ def weigh(
 def connect(candidates: Candidates, weights: Floats, screen: SpectralTree) -> Ints:
     """Return one arc for each pair of the tree.
 
-    This is the heaviest arborescence, with two allowances for networks that don't follow the
-    model, where short filters and a single parent would lead to the wrong neighbours.
+    This is the heaviest arborescence, unless the heaviest tree of all is worth its merging flows.
     """
-    arcs = np.arange(len(weights))
-    better_way = np.maximum(weights, weights[candidates.reverse(arcs)])
+    arcs, constraints = np.arange(len(weights)), candidates.constraints
+    reverse, permitted = candidates.reverse(arcs), constraints.permit_direction(candidates.ends)
+    weights = np.where(permitted, weights, weights[reverse] - _MOST_PENALTY)
+    better_way = np.maximum(weights, weights[reverse])
 
     # Dependence that the spectra clearly show counts, even if no one-way filter explains it.
     shown = _shown_by_spectra(candidates, better_way[: len(arcs) // 2], screen)
     strength = np.maximum(better_way, shown[candidates.pair(arcs)])
+    strength += constraints.require(candidates.ends) * (abs(strength) + _MOST_PENALTY).sum()
 
-    # Where flows merge, some arc must point the wrong way. That can cost only so much.
-    penalty = np.minimum(better_way - weights, _MOST_PENALTY)
-    return arborescence(candidates.ends, strength - penalty, screen.segments.n_channels)
+    # Real links are no exact filters, so pointing one the wrong way can cost only so much.
+    penalty, ends = np.minimum(better_way - weights, _MOST_PENALTY), candidates.ends
+    n_channels = screen.segments.n_channels
+    ranked = np.argsort(-strength[: len(arcs) // 2], kind="stable")
+    heaviest = ranked[kruskal(ends[ranked], n_channels)]
+    one_root = arborescence(ends, strength - penalty, n_channels)
+
+    def worth(tree: Ints) -> float:
+        both_ways = np.concatenate([tree, reverse[tree]])
+        _, pointed = _point(ends[both_ways], -penalty[both_ways], _MOST_PENALTY, n_channels)
+        return strength[tree].sum() + pointed
+
+    if np.isin(candidates.pair(one_root), heaviest).all():
+        return one_root
+    return max(one_root, heaviest, key=worth)
 
 
 def _shown_by_spectra(candidates: Candidates, explained: Floats, screen: SpectralTree) -> Floats:
@@ -72,7 +90,58 @@ def _shown_by_spectra(candidates: Candidates, explained: Floats, screen: Spectra
 
 
 def orient(candidates: Candidates, weights: Floats, chosen: Ints, n_channels: int) -> Ints:
-    """Give each tree of the chosen pairs its best root. Returns the arcs, strongest first."""
-    both_ways = np.concatenate([chosen, candidates.reverse(chosen)])
-    chosen = both_ways[arborescence(candidates.ends[both_ways], weights[both_ways], n_channels)]
+    """Point the chosen pairs. Returns the arcs, strongest first."""
+    cost = _MERGE_COST + np.log(n_channels)
+    shows_lag = candidates.leads.has_lag[candidates.pair(chosen)] > 1 / 2
+    odds = logit(direction_confidence(candidates, weights, chosen)) * shows_lag
+    odds = odds.clip(-_SUREST * cost, _SUREST * cost)
+    # Without lags the regressions still pick a root, but all together are worth no merging.
+    odds += np.tanh(_odds(candidates, weights, chosen) / cost) / n_channels
+    arcs = np.concatenate([chosen, candidates.reverse(chosen)])
+    ends, gain = candidates.ends[arcs], np.concatenate([odds, -odds]) / 2
+    gain[~candidates.constraints.permit_direction(ends)] = -np.inf
+
+    chosen = arcs[_point(ends, gain, cost, n_channels)[0]]
     return chosen[np.argsort(-weights[chosen], kind="stable")]
+
+
+def _point(ends: Ints, gain: Floats, cost: float, n_nodes: int) -> tuple[Ints, float]:
+    """Pick arc k or its reverse, k + n_edges, for each edge of a forest. Returns their total too.
+
+    Most networks either spread out from one root or, as rivers do, gather into one mouth. That
+    settles the edges that show little themselves. The pattern that fits better is followed, and
+    each departure from it has a `cost`.
+    """
+    spreading, as_spreading = _with_few_roots(ends, gain, cost, n_nodes)
+    gathering, as_gathering = _with_few_roots(ends[:, ::-1], gain, cost, n_nodes)
+    if as_gathering - cost > as_spreading:
+        return gathering, as_gathering - cost
+    return spreading, as_spreading
+
+
+def _with_few_roots(ends: Ints, gain: Floats, cost: float, n_nodes: int) -> tuple[Ints, float]:
+    """Do as `_point`, with a cost for each root.
+
+    An edge would take its better arc, and gives up the difference to be a node's first parent.
+    Which edges do so is a branching.
+    """
+    by_edge = gain.reshape(2, -1)
+    arcs = by_edge.argmax(axis=0) * by_edge.shape[1] + np.arange(by_edge.shape[1])
+    loss = np.tile(gain[arcs], 2) - gain
+    usable = np.flatnonzero(loss < np.inf)
+    first_parents = usable[arborescence(ends[usable], -loss[usable], n_nodes, root_cost=cost)]
+    arcs[first_parents % max(len(arcs), 1)] = first_parents
+    n_roots = n_nodes - len(np.unique(ends[arcs, 1]))
+    return arcs, gain[arcs].sum() - cost * n_roots
+
+
+def direction_confidence(candidates: Candidates, weights: Floats, chosen: Ints) -> Floats:
+    """Return the chance that each chosen arc points the right way, from its own pair alone."""
+    has_lag = candidates.leads.has_lag[candidates.pair(chosen)]
+    return has_lag * expit(_odds(candidates, weights, chosen)) + (1 - has_lag) / 2
+
+
+def _odds(candidates: Candidates, weights: Floats, arcs: Ints) -> Floats:
+    """Return the log odds of some arcs against their reverses, if their pairs have a lag."""
+    of_leads = np.concatenate([candidates.leads.odds, -candidates.leads.odds])
+    return weights[arcs] - weights[candidates.reverse(arcs)] + of_leads[arcs]

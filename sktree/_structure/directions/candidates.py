@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from ..._graph.constraints import Constraints
 from ..._graph.edges import Edges
 from ..._spectra.cross_spectra import CrossSpectra
 from ..._spectra.lags import correlations
 from ..._spectra.plan import Plan
 from ..._spectra.routes import spectra_of_pairs
-from ..._utils.arrays import Bools, Ints
+from ..._utils.arrays import Floats, Ints
 from ..._utils.workers import Workers
 from ..tree import SpectralTree
 from .lagged import Lags
+from .leads import Leads, find_leads
 
 # Lags of the parent and of the child that weigh an arc. Whitened data need few of their own.
 N_PARENT_LAGS, _N_OWN_LAGS = 32, 4
@@ -47,31 +49,26 @@ class Candidates:
         With their weights in the spectral screen.
     spectra : CrossSpectra
         Of the pairs.
+    leads : Leads
+        Of the pairs.
     clear : ClearLags
         Of the arcs.
     lags : Lags
         That weigh each arc.
+    constraints : Constraints
     """
 
     pairs: Edges
     spectra: CrossSpectra
+    leads: Leads
     clear: ClearLags
     lags: Lags
+    constraints: Constraints
 
     @property
     def ends(self) -> Ints:
         """The (parent, child) of every arc."""
         return np.concatenate([self.pairs.pairs, self.pairs.pairs[:, ::-1]])
-
-    def keep(self, pairs: Bools) -> Candidates:
-        """Return both arcs of some pairs."""
-        arcs = np.tile(pairs, 2)
-        return Candidates(
-            self.pairs.keep(pairs),
-            self.spectra.keep(pairs),
-            ClearLags(*(lags[arcs] for lags in self.clear)),
-            replace(self.lags, first=self.lags.first[arcs]),
-        )
 
     def pair(self, arcs: Ints) -> Ints:
         """Return the positions of some arcs' pairs."""
@@ -83,10 +80,19 @@ class Candidates:
         return np.where(arcs < n_pairs, arcs + n_pairs, arcs - n_pairs)
 
 
-def find_candidates(screen: SpectralTree, max_lag: int, workers: Workers) -> Candidates:
-    """Return the arcs to weigh, each with a window of lags about its peak."""
+def likely_pairs(screen: SpectralTree) -> Edges:
+    """Return the pairs that chance could have put in a spectral tree, as many as are affordable."""
     affordable = _ROWS_TIMES_CANDIDATES // screen.segments.recording.n_rows
-    pairs = screen.contenders(per_node=min(max(affordable, _LEAST_PER_NODE), _MOST_PER_NODE))
+    return screen.contenders(per_node=min(max(affordable, _LEAST_PER_NODE), _MOST_PER_NODE))
+
+
+def find_candidates(
+    screen: SpectralTree, pairs: Edges, filters: Floats, max_lag: int, workers: Workers
+) -> Candidates:
+    """Return the arcs of some pairs, each with a window of lags about its peak.
+
+    `filters`, shape (n_channels, n_taps), whitened the screen's channels.
+    """
     spectra = spectra_of_pairs(screen.segments, pairs.pairs, workers)
     clear = _clear_lags(spectra, screen.plan, max_lag)
 
@@ -94,7 +100,9 @@ def find_candidates(screen: SpectralTree, max_lag: int, workers: Workers) -> Can
     width = min(N_PARENT_LAGS, max_lag + 1)
     before_peak = np.minimum(clear.peak - width // 4, max_lag + 1 - width)
     first = np.where(clear.peak < 3 * width // 4, 0, before_peak)
-    return Candidates(pairs, spectra, clear, Lags(first, width, _N_OWN_LAGS))
+    leads = find_leads(spectra, filters[pairs.pairs.T], screen.plan)
+    lags = Lags(first, width, _N_OWN_LAGS)
+    return Candidates(pairs, spectra, leads, clear, lags, screen.rules.constraints)
 
 
 def _clear_lags(spectra: CrossSpectra, plan: Plan, max_lag: int) -> ClearLags:

@@ -1,4 +1,4 @@
-"""Fit each channel's filter from its own past and from its parent."""
+"""Fit each channel's filter from its own past and from each of its parents in turn."""
 
 from __future__ import annotations
 
@@ -17,8 +17,6 @@ from .candidates import LONGEST_FILTER, N_PARENT_LAGS, Candidates
 from .evidence import Regressions, regress
 from .lagged import Lags, over_grams
 
-NO_PARENT = -1
-
 # A filter reaches further than the lags that chose its arc: tails matter to a prediction.
 _SHORTEST_FILTER, _N_OWN_LAGS = 96, 8
 _MARGIN = 16  # lags on each side of the clear ones
@@ -28,20 +26,21 @@ _NO_GAIN = 1e-9  # at frequency 0, which a filter has only if it takes differenc
 
 @dataclass(frozen=True)
 class Predictors:
-    """One model for each conditioned channel: own * child - taps * parent is white noise.
+    """A model of each conditioned channel: own * child - the sum of taps * parent is white noise.
 
     Attributes
     ----------
-    parents : ndarray of shape (n_channels,)
-        `NO_PARENT` for a channel without one.
-    first : ndarray of shape (n_channels,)
+    arcs : ndarray of shape (n_arcs, 2)
+        (parent, child).
+    first : ndarray of shape (n_arcs,)
         The lag of the first tap.
-    taps, own : ndarray of shape (n_channels, n_lags)
+    taps : ndarray of shape (n_arcs, n_lags)
+    own : ndarray of shape (n_channels, n_own_lags + 1)
     variance : ndarray of shape (n_channels,)
         Of the noise.
     """
 
-    parents: Ints
+    arcs: Ints
     first: Ints
     taps: Floats
     own: Floats
@@ -50,29 +49,30 @@ class Predictors:
     @property
     def reach(self) -> int:
         """How many earlier rows bear on a prediction."""
-        return int(self.first.max()) + self.taps.shape[1] + self.own.shape[1]
+        return int(self.first.max(initial=0)) + self.taps.shape[1] + self.own.shape[1]
 
-    def peak_lags(self, children: Ints) -> Ints:
-        """Return the lag of the largest tap of some channels' filters."""
-        return self.first[children] + abs(self.taps[children]).argmax(axis=1)
+    def peak_lags(self) -> Ints:
+        """Return the lag of each arc's largest tap."""
+        return self.first + abs(self.taps).argmax(axis=1)
 
-    def transfer(self, child: int, conditioning: Floats) -> tuple[Floats, Floats]:
-        """Return the filter (b, a) from the parent to this channel, in their own units.
+    def transfer(self, arc: int, conditioning: Floats) -> tuple[Floats, Floats]:
+        """Return an arc's filter (b, a), in its two channels' own units.
 
         `conditioning` holds each channel's own filter, shape (n_channels, n_taps).
         """
-        of_parent = np.trim_zeros(conditioning[self.parents[child]], "b")
+        parent, child = self.arcs[arc]
+        of_parent = np.trim_zeros(conditioning[parent], "b")
         of_child = np.trim_zeros(conditioning[child], "b")
         while _takes_differences(of_parent) and _takes_differences(of_child):  # which cancel
             of_parent, of_child = np.cumsum(of_parent)[:-1], np.cumsum(of_child)[:-1]
-        b = np.convolve(np.pad(self.taps[child], (self.first[child], 0)), of_parent)
+        b = np.convolve(np.pad(self.taps[arc], (self.first[arc], 0)), of_parent)
         a = np.convolve(np.trim_zeros(self.own[child], "b"), of_child)
         with np.errstate(over="ignore"):  # units may differ by more than a float can hold
             return shorten(b[None])[0] / a[0], a / a[0]
 
 
 class Models(NamedTuple):
-    """Every channel's model with its parent, if it has one, and without."""
+    """Every channel's model with its parents, if it has any, and without."""
 
     joint: Predictors
     alone: Predictors
@@ -81,34 +81,34 @@ class Models(NamedTuple):
 def fit_models(
     candidates: Candidates, chosen: Ints, recording: Recording, max_lag: int, workers: Workers
 ) -> Models:
-    """Fit the filters of the `chosen` arcs."""
-    channels = np.arange(recording.n_channels)
-    no_parents = np.full_like(channels, NO_PARENT)
-    parents = no_parents.copy()
-    chosen_parents, children = candidates.ends[chosen].T
-    parents[children] = chosen_parents
-    is_root = parents == NO_PARENT
-
-    lags = _filter_lags(candidates, chosen, recording, max_lag)
-    ends = np.column_stack([np.where(is_root, channels, parents), channels])  # roots are redone
+    """Fit the filter of each `chosen` arc, as if it were its child's only one."""
+    arcs, n_arcs = candidates.ends[chosen], len(chosen)
+    # A root is regressed on itself, and only its model without a parent is used.
+    roots = np.setdiff1d(np.arange(recording.n_channels), arcs[:, 1])
+    ends = np.concatenate([arcs, np.column_stack([roots, roots])])
+    lags = _filter_lags(candidates, chosen, len(roots), recording.n_rows, max_lag)
     fits = list(over_grams(partial(regress, width=lags.width), recording, ends, lags, workers))
     joint, alone = _join([fit.joint for fit in fits]), _join([fit.alone for fit in fits])
     for with_parent, without in zip(joint, alone, strict=True):
-        with_parent[is_root] = without[is_root]
-    return Models(
-        Predictors(parents, lags.first, *joint), Predictors(no_parents, lags.first, *alone)
-    )
+        with_parent[n_arcs:] = without[n_arcs:]
+
+    _, of_channel = np.unique(ends[:, 1], return_index=True)
+
+    def predictors(fit: Regressions, kept: slice) -> Predictors:
+        own, variance = fit.own[of_channel], fit.variance[of_channel]
+        return Predictors(ends[kept], lags.first[kept], fit.taps[kept], own, variance)
+
+    return Models(predictors(joint, slice(n_arcs)), predictors(alone, slice(0)))
 
 
-def _filter_lags(candidates: Candidates, chosen: Ints, recording: Recording, max_lag: int) -> Lags:
-    """Give every channel a window that holds the clear lags of its arc."""
-    children = candidates.ends[chosen, 1]
-    first_clear, last_clear = np.zeros((2, recording.n_channels), dtype=np.intp)
-    first_clear[children] = candidates.clear.first[chosen]
-    last_clear[children] = candidates.clear.last[chosen]
-
+def _filter_lags(
+    candidates: Candidates, chosen: Ints, n_roots: int, n_rows: int, max_lag: int
+) -> Lags:
+    """Give every arc, and then every root, a window that holds its clear lags."""
+    first_clear = np.pad(candidates.clear.first[chosen], (0, n_roots))
+    last_clear = np.pad(candidates.clear.last[chosen], (0, n_roots))
     needed = abs(last_clear - first_clear).max() + 2 * _MARGIN
-    supported = max(N_PARENT_LAGS, recording.n_rows // _ROWS_PER_LAG)
+    supported = max(N_PARENT_LAGS, n_rows // _ROWS_PER_LAG)
     width = int(min(max(needed, _SHORTEST_FILTER), LONGEST_FILTER, max_lag + 1, supported))
     late_start = np.clip(first_clear - _MARGIN, 0, max_lag + 1 - width)
     return Lags(np.where(last_clear < width // 2, 0, late_start), width, _N_OWN_LAGS)

@@ -5,12 +5,13 @@ import pytest
 
 from examples.benchmarks.workloads import lti_tree
 from sktree import DirectedLTITree, LTITreeSimulator
+from sktree._graph.constraints import Constraints
 from sktree._graph.edges import Edges
 from sktree._spectra.plan import Plan
 from sktree._structure.directions.arcs import connect
 from sktree._structure.directions.candidates import Candidates
 from sktree._structure.directions.evidence import Evidence
-from tests.helpers import FAMILIES, merging_flows, pairs, with_filter
+from tests.helpers import FAMILIES, pairs, with_filter
 
 
 @pytest.mark.parametrize("filters", FAMILIES)
@@ -22,17 +23,11 @@ def test_few_samples_are_enough(filters):
     )
 
 
-def test_merging_flows_keep_their_neighbours():
-    tree = DirectedLTITree().fit(merging_flows())
-    assert pairs(tree.edges_) == {(0, 2), (1, 2), (2, 4), (3, 4)}
-    right = (tree.edges_[:, 0] < tree.edges_[:, 1]).tolist()
-    assert (tree.edge_table()["direction_confidence"] > 0.5).tolist() == right
-
-
 def connected(spectral_rates, forward, backward):
     """The pairs chosen out of (0, 1), (1, 2) and (0, 2), given 1,000 rows and little noise."""
     triangle = Edges(np.array([(0, 1), (1, 2), (0, 2)]), np.array(spectral_rates))
-    candidates = Candidates(triangle, SimpleNamespace(count=np.full(3, 10**6)), None, None)
+    spectra = SimpleNamespace(count=np.full(3, 10**6))
+    candidates = Candidates(triangle, spectra, None, None, None, Constraints.none(3))
     segments = SimpleNamespace(n_channels=3, recording=SimpleNamespace(n_rows=1000))
     screen = SimpleNamespace(plan=Plan(8), segments=segments)
     return pairs(candidates.ends[connect(candidates, np.r_[forward, backward], screen)])

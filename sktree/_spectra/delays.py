@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._spectra.lags import correlations, lag_axis
-from .._spectra.plan import Plan
-from .._spectra.rates import FLOOR
 from .._utils.arrays import BLOCK, Bools, Complexes, Floats
 from .._utils.indexing import slices
+from .lags import correlations, lag_axis
+from .plan import Plan
+from .rates import FLOOR
+
+# A delay's error is judged by how its phases scatter about a line. With fewer frequencies than
+# this it comes out too small.
+ENOUGH_FREQUENCIES = 8
 
 _FINER = 8  # lags to a sample, which starts Newton's method on the right peak
 _NEWTON_STEPS, _LONGEST_STEP = 3, 0.1  # in samples: about one of those lags
@@ -45,7 +49,7 @@ def delays(coherency: Complexes, count: Floats, plan: Plan) -> Delays:
         delay -= np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)
 
     # The phases scatter by chance, and more where the filter is no pure delay.
-    phase_variance = (1 - coherence) / (2 * plan.independent(count) * coherence)
+    phase_variance = (1 - coherence) / (2 * np.maximum(plan.independent(count), 1) * coherence)
     by_chance = (omega**2 * information**2 * phase_variance).sum(axis=0)
     as_seen = (omega**2 * aligned.imag**2).sum(axis=0)
     slope_error = np.sqrt(np.maximum(by_chance, as_seen) * plan.redundancy)

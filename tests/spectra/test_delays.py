@@ -4,7 +4,7 @@ import pytest
 from scipy import fft, signal
 
 from sktree import ChowLiuSpectralTree
-from sktree._inference.delays import delays
+from sktree._spectra.delays import delays
 from sktree._spectra.plan import Plan
 from tests.helpers import noise
 

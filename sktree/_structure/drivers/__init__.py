@@ -1,0 +1,1 @@
+"""Unrecorded signals that reach many channels: counting them, fitting them, taking them out."""

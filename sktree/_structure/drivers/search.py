@@ -1,0 +1,264 @@
+"""Count a recording's drivers, and learn the filters that take them out.
+
+Both are done on a panel: a few channels that a first tree joins. If the recording is a tree, so is
+such a part of it, whereas a scattered few would have all the others for their drivers.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from ..._conditioning.conditioner import hold_if_small
+from ..._data.recording import Recording
+from ..._graph.edges import rooted
+from ..._search.lengths import LEAST_SEGMENTS
+from ..._search.weight import make_up_for_fills
+from ..._spectra.fourier import Coefficients
+from ..._spectra.lags import centered_taps
+from ..._spectra.partial import normal_equations, solve_gains
+from ..._spectra.plan import Plan
+from ..._spectra.segments import coefficients_at_once
+from ..._utils.arrays import BLOCK, Complexes, Floats, Ints, to_host
+from ..._utils.indexing import slices
+from ..._utils.validation import require
+from ..._utils.workers import Reading, Workers
+from ..tree import SpectralTree
+from .factors import FactorModel, chow_liu, factors_beside, fit_factors, gain_of
+from .removal import Drivers
+
+# A few channels show how many drivers there are. The more pick them out, the less is left of them.
+_COUNTING_CHANNELS, _FITTING_CHANNELS = 32, 256
+_COUNTING_ROWS, _FITTING_ROWS, _STRETCHES = 2**12, 2**14, 4
+_SHORTEST, _USEFUL_LENGTH, _LONGEST = 4, 64, 256  # a useful length leaks little of a few lags
+_ROWS_PER_LENGTH, _LEAST_ROWS_PER_LENGTH = 32, 12  # which leave 63 and 23 overlapping segments
+_FITTED_VALUES = 2**22  # in the panel's spectral matrices
+_LEAST_SEGMENTS = 12  # with fewer, any spectral matrix has a few large eigenvalues
+_SEGMENTS_PER_DRIVER = 4  # each takes up one, and overlapping ones count half
+_MOSTLY_PRESENT = 0.9  # of the channels in the fullest segment; emptier ones would look driven
+_RIDGE = 1e-10  # keeps copies, and channels without a segment, solvable
+
+# What makes a driver clear. Real networks are never quite trees, so every factor gains a little.
+_MOST_DRIVERS = 4
+_CHANNELS_PER_DRIVER = 3  # and as many to spare, or the factors could fit any spectra
+_LEAST_GAIN = 0.06  # nats for each channel and frequency, beyond what chance gains
+_LEAST_SHARE = 0.1  # of all factors' gain. A loud driver's own leakage has less
+_TIMES_THE_NEXT = 4  # by which the last driver's gain exceeds that of one more factor
+_TIMES_LEAKAGE = 2  # by which all drivers' gain exceeds that of longer segments,
+_ROWS_PER_LONG_LENGTH = 4  # of which there are seven
+_LEAST_REACH = 0.6  # of the panel's channels, in which each driver must be audible
+_AUDIBLE = 0.15  # of what a channel's neighbours leave of it,
+_LUCK = 3  # beyond this many times the noise of such an estimate
+
+_COUNTED, _FITTED = 1e-3, 1e-4  # nats at which a fit has settled. A count needs less
+
+_LEAST_PANEL = 32  # channels regressed on the drivers at a time
+
+
+class _Sample(NamedTuple):
+    """A panel's coefficients in the `kept` segments: (n_frequencies, n_kept, n_channels)."""
+
+    coefficients: Complexes
+    kept: Ints
+    plan: Plan
+
+    @property
+    def freedom(self) -> float:
+        return max(float(self.plan.independent(len(self.kept))), 1)
+
+    def spectra(self) -> Complexes:
+        spectra = self.coefficients.conj().mT @ self.coefficients / len(self.kept)
+        power = np.einsum("fii->fi", spectra)
+        power += np.where(power.real > 0, _RIDGE * power, 1)
+        return spectra
+
+    def tree_gain(self) -> float:
+        """Return the likelihood that a tree gains over independent channels, less its bias."""
+        return float(np.sum(chow_liu(self.spectra()).weights - 1 / (self.freedom - 1)))
+
+    def gain_by_chance(self) -> float:
+        """Return what a factor gains among independent channels (Marchenko and Pastur's edge)."""
+        largest = (1 + np.sqrt(self.coefficients.shape[2] / self.freedom)) ** 2
+        return gain_of(np.array([[largest]]))
+
+
+def count_drivers(tree: SpectralTree, workers: Workers) -> int:
+    """Count the drivers that the recording of a tree clearly shows, within any band."""
+    recording = tree.segments.recording
+    plan, panel = replace(_plan(tree), bands=tree.plan.bands), _panel(tree, _COUNTING_CHANNELS)
+    most = min(len(panel) // _CHANNELS_PER_DRIVER - 1, _MOST_DRIVERS)
+    excerpt = recording.excerpt(max(_COUNTING_ROWS, _ROWS_PER_LENGTH * plan.length), _STRETCHES)
+    if most < 1 or len(plan.bins) == 0 or plan.n_segments(excerpt.runs) < _LEAST_SEGMENTS:
+        return 0
+    job = Reading(_count, excerpt.select(panel), plan, tree.weight.observed[panel], most)
+    (count,) = workers.run([job], "Drivers")
+    return count
+
+
+def find_drivers(tree: SpectralTree, n_drivers: int, workers: Workers) -> Drivers:
+    """Learn this many drivers of the recording of a tree, or refuse if it can't show them."""
+    recording, plan = tree.segments.recording, _plan(tree)
+    n_segments = plan.n_segments(recording.runs)
+    most = min(recording.n_channels // _CHANNELS_PER_DRIVER, n_segments // _SEGMENTS_PER_DRIVER)
+    limit = f"at most {most} for {recording.n_channels} channels of {recording.n_rows} rows"
+    require("n_drivers", n_drivers, n_drivers <= most, limit)
+    width = min(_FITTING_CHANNELS, int(np.sqrt(_FITTED_VALUES / len(plan.bins))))
+    panel = _panel(tree, max(width, _CHANNELS_PER_DRIVER * n_drivers))
+    return _learn(recording, panel, plan, n_drivers, workers)
+
+
+def remove_likewise(
+    drivers: Drivers | None, recording: Recording, workers: Workers
+) -> tuple[Recording, Drivers | None]:
+    """Take any drivers out of the same data under other conditioning, which needs other filters."""
+    recording = hold_if_small(recording, workers)
+    if drivers is None:
+        return recording, None
+    drivers = _learn(recording, drivers.pairs[:, 0], drivers.plan, drivers.count, workers)
+    return hold_if_small(drivers.remove(recording, workers), workers), drivers
+
+
+def _learn(
+    recording: Recording, panel: Ints, plan: Plan, n_drivers: int, workers: Workers
+) -> Drivers:
+    """Learn the drivers of a conditioned recording from a `panel` of its channels."""
+    excerpt = recording.excerpt(_FITTING_ROWS, _STRETCHES)
+    job = Reading(_fit, excerpt.select(panel), plan, n_drivers)
+    ((model, sample),) = workers.run([job], "Drivers")
+
+    # Each factor has unit power, in a basis that changes smoothly with frequency.
+    turn = _smooth_turns(model.covariances(sample.spectra()) / np.sqrt(model.powers)[:, None])
+    weights = model.directions / np.sqrt(model.powers)[:, None] @ turn
+    factors = sample.coefficients @ model.innovations.on_channels(weights)
+    panels = slices(recording.n_channels, max(_LEAST_PANEL, BLOCK // excerpt.n_rows))
+    jobs = [Reading(_regress, excerpt.select(part), factors, sample.kept, plan) for part in panels]
+    gains = np.concatenate(list(workers.run(jobs, "Drivers")))
+
+    # A factor holds some of the tree too. Taking out this much of it leaves just the tree's share.
+    removed = turn.conj().mT * (1 - model.powers[:, None] ** -0.5) @ turn
+    innovations, weights = model.innovations, weights @ removed
+    of_children, of_parents = innovations.own * weights, -innovations.passed * weights
+    return Drivers(
+        pairs=np.column_stack([panel, panel[innovations.parents]]),
+        weights=centered_taps(np.concatenate([of_children, of_parents], axis=1).mT, plan),
+        shares=np.mean(abs(model.directions) ** 2, axis=(0, 2)),
+        gains=centered_taps(gains.swapaxes(0, 1), plan),
+        plan=plan,
+        shrinkage=np.log(model.powers).sum(axis=1),
+    )
+
+
+def _plan(tree: SpectralTree) -> Plan:
+    """Return Hann segments that are half as long as the tree's own, within limits.
+
+    Every frequency has factors of its own, and so longer segments fit them more noise.
+    """
+    runs = tree.segments.recording.runs
+    ample = runs.n_rows // _ROWS_PER_LENGTH
+    least = min(ample, _USEFUL_LENGTH)
+    most = max(ample, min(runs.n_rows // _LEAST_ROWS_PER_LENGTH, _USEFUL_LENGTH))
+    wanted = min(max(tree.plan.length // 2, least), most, _LONGEST, runs.longest)
+    length = max(2 ** (wanted.bit_length() - 1), _SHORTEST)
+    return Plan(length, "hann", overlap=0.5, n_confounders=tree.plan.n_confounders)
+
+
+def _panel(tree: SpectralTree, most: int) -> Ints:
+    """Return the channels nearest to the tree's largest hub."""
+    pairs, n_channels = tree.free.tree.pairs, tree.segments.n_channels
+    if n_channels <= most:
+        return np.arange(n_channels)
+    hub = np.bincount(pairs.ravel(), minlength=1).argmax()
+    joined, _ = rooted(pairs, n_channels, roots=np.array([hub]))
+    others = np.setdiff1d(np.arange(n_channels), joined)
+    return np.sort(np.concatenate([joined, others])[:most])
+
+
+def _sample(panel: Recording, plan: Plan) -> _Sample:
+    coefficients = coefficients_at_once(panel, plan)
+    n_present = to_host(coefficients.mask()).sum(axis=1)
+    kept = np.flatnonzero(n_present >= _MOSTLY_PRESENT * n_present.max())
+    return _Sample(coefficients.complex()[:, kept], kept, plan)
+
+
+def _count(panel: Recording, plan: Plan, observed: Floats, most: int) -> int:
+    sample = _sample(panel, plan)
+    spectra, by_chance = sample.spectra(), sample.gain_by_chance()
+    # Most recordings end here. The tree hides part of a driver, but far from all.
+    if len(sample.kept) < _LEAST_SEGMENTS or factors_beside(spectra, spectra, 1).gain < by_chance:
+        return 0
+
+    of_flaws = _TIMES_LEAKAGE * _leakage(panel, sample) + _lost_to_fills(spectra, observed)
+    model = tree_alone = factors_beside(spectra, spectra, 0)
+    count, last_gain = 0, 0.0
+    for n_factors in range(1, most + 2):
+        larger = fit_factors(spectra, n_factors, model, _COUNTED)
+        gain = larger.likelihood - model.likelihood - by_chance
+        if last_gain > _TIMES_THE_NEXT * max(gain, 0):
+            count = n_factors - 1
+        total = larger.likelihood - tree_alone.likelihood
+        is_faint = gain < max(_LEAST_GAIN * panel.n_channels, _LEAST_SHARE * total)
+        reach = np.mean(larger.loudness() > _AUDIBLE + _LUCK / sample.freedom, axis=0)
+        if is_faint or total < of_flaws or reach.min() < _LEAST_REACH:
+            break
+        model, last_gain = larger, gain
+    return count
+
+
+def _leakage(panel: Recording, sample: _Sample) -> float:
+    """Return what a tree alone gains from far longer segments.
+
+    What leaks past the ends of a segment is common to all channels. In a nearly noise-free tree
+    it looks just like a driver, except that it fades as the segments grow.
+    """
+    length = min(panel.n_rows // _ROWS_PER_LONG_LENGTH, panel.runs.longest)
+    longer = _sample(panel, replace(sample.plan, length=length))
+    return longer.tree_gain() - sample.tree_gain() if longer.freedom >= LEAST_SEGMENTS else 0
+
+
+def _lost_to_fills(spectra: Complexes, observed: Floats) -> float:
+    """Return what a tree would gain without fills. What a patchy hub lacks looks like a driver."""
+    pairs, gains = chow_liu(spectra)
+    return float(np.sum(make_up_for_fills(gains, observed, pairs[:, 0], pairs[:, 1]) - gains))
+
+
+def _fit(panel: Recording, plan: Plan, n_drivers: int) -> tuple[FactorModel, _Sample]:
+    sample = _sample(panel, plan)
+    spectra = sample.spectra()
+    return fit_factors(spectra, n_drivers, factors_beside(spectra, spectra, 0), _FITTED), sample
+
+
+def _regress(channels: Recording, factors: Complexes, kept: Ints, plan: Plan) -> Complexes:
+    """Return the channels' gains, shape (n_channels, n_frequencies, n_drivers)."""
+    coefficients, n_drivers = coefficients_at_once(channels, plan), factors.shape[2]
+    of_factors = np.stack([factors.real, factors.imag], axis=1)
+    parts = np.concatenate([to_host(coefficients.parts)[:, :, kept], of_factors], axis=3)
+    present = np.pad(
+        to_host(coefficients.mask())[kept], [(0, 0), (0, n_drivers)], constant_values=1
+    )
+    return solve_gains(normal_equations(Coefficients(parts, present), n_drivers))
+
+
+def _smooth_turns(loadings: Complexes) -> Complexes:
+    """Return unitary matrices that make the `loadings` those of short, real filters.
+
+    Each frequency's basis is arbitrary. It is turned to match the one before, from a real one at
+    frequency 0. What it then lacks of a real one at Nyquist is spread over all frequencies.
+    """
+    n_frequencies, _, n_factors = loadings.shape
+
+    def turn_towards(basis: Complexes, goal: Complexes) -> Complexes:
+        return linalg.polar(basis.conj().T @ goal)[0]
+
+    def nearest_real(basis: Complexes) -> Floats:
+        return np.linalg.svd(np.hstack([basis.real, basis.imag])).U[:, :n_factors]
+
+    turns, goal = [], nearest_real(loadings[0])
+    for basis in loadings:
+        turns.append(turn_towards(basis, goal))
+        goal = basis @ turns[-1]
+    phases, axes = linalg.schur(turn_towards(goal, nearest_real(goal)), output="complex")
+    progress = (np.arange(n_frequencies) + 0.5)[:, None, None] / n_frequencies
+    return np.array(turns) @ (axes * phases.diagonal() ** progress @ axes.conj().T)
