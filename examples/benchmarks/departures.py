@@ -9,7 +9,7 @@ from workloads import FAMILIES, driven, merging, undirected
 
 from sktree import ChowLiuSpectralTree, DirectedLTITree
 
-N_TREES = 30
+N_TREES = 20
 DRIVERS = [(0, 1), (1, 0.5), (1, 3), (2, 0.5), (2, 1), (2, 3)]  # (how many, strength)
 
 

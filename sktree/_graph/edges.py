@@ -52,6 +52,8 @@ class Forests(NamedTuple):
 
 def among(pairs: Ints, others: Ints) -> Bools:
     """Tell which pairs are also among the others, in the same order."""
+    if len(others) == 0:  # as without constraints, where a small fit has no time to spare
+        return np.zeros(len(pairs), dtype=bool)
     return np.isin(_keys(pairs), _keys(others))
 
 

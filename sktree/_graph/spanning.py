@@ -91,8 +91,6 @@ def taken_out(pairs: Ints, weights: Floats) -> Iterator[None]:
 
 def with_required(required: Edges, free: Edges, n_nodes: int) -> Edges:
     """Complete the `required` edges from a maximum spanning forest, which needs no other pairs."""
-    if len(required.pairs) == 0:
-        return free
     both = Edges.join([required, free.keep(~among(free.pairs, required.pairs))])
     return both.keep(kruskal(both.pairs, n_nodes)).in_order()
 

@@ -103,10 +103,10 @@ class _Trial(NamedTuple):
         return (self.rates - cost)[first, second].sum() / self.plan.weights.sum()
 
     def is_noisy(self) -> bool:
-        """Tell whether noise is large enough to decide a quarter of the tree's edges."""
+        """Tell whether noise could decide the best partner of a quarter of the channels."""
         first, second = self.tree.T
-        is_weak = self.rates[first, second] < _ABOVE_NOISE * self.noise[first, second]
-        return bool(4 * is_weak.sum() >= len(is_weak))
+        is_strong = self.rates[first, second] > _ABOVE_NOISE * self.noise[first, second]
+        return 4 * len(np.unique(self.tree[is_strong])) <= 3 * len(self.rates)
 
 
 def choose_plan(recording: Recording, choices: Choices, workers: Workers) -> Plan:

@@ -137,8 +137,10 @@ def find_tree(
         segments = Segments.of(recording, plan, workers)  # step 1
         weight = EdgeWeight(plan, segments.count, observed, rules.debias)
         free, matrix, spectra_of = span(segments, weight, rules, workers)  # steps 2 to 6
-        required = listed_weights(segments, distinct(constraints.required), weight, workers)
-        edges = with_required(required, free.tree, n_channels)
+        edges = free.tree
+        if len(constraints.required):
+            required = listed_weights(segments, distinct(constraints.required), weight, workers)
+            edges = with_required(required, edges, n_channels)
         return SpectralTree(segments, weight, rules, edges, free, spectra_of(edges.pairs), matrix)
 
     tree = chow_liu(choose_plan(recording, choices, workers))

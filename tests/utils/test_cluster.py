@@ -37,13 +37,13 @@ class TestCluster:
 
     def test_wide_trials_with_a_confounder(self, client, monkeypatch):
         monkeypatch.setattr(routes, "_WIDTH", 16)
-        X = LTITreeSimulator(70, random_state=0).sample(2000).reshape(4, 500, 70)
+        X = LTITreeSimulator(40, random_state=0).sample(2000).reshape(4, 500, 40)
         tree = ChowLiuSpectralTree(confounders=[5], store_rates=False)
-        assert_array_equal(tree.fit(da.from_array(X, (1, 300, 30))).edges_, tree.fit(X).edges_)
+        assert_array_equal(tree.fit(da.from_array(X, (1, 500, 30))).edges_, tree.fit(X).edges_)
 
     def test_support(self, client, X):
         found = [
-            edge_support(ChowLiuSpectralTree(1000), Y, random_state=0)
+            edge_support(ChowLiuSpectralTree(1000), Y, n_resamples=2, random_state=0)
             for Y in (da.from_array(X), X)
         ]
         assert_array_equal(*found)

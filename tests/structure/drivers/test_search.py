@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from examples.benchmarks.workloads import driven, lti_tree
 from sktree import ChowLiuSpectralTree, DirectedLTITree, LTITreeSimulator, edge_support
 from sktree._conditioning import conditioner
+from sktree._structure.drivers import search
 from tests.helpers import noise, pairs
 
 
@@ -41,8 +42,9 @@ def test_the_rates_are_those_of_the_tree_alone():
     assert_allclose(rates, network.mi_rates, atol=0.03)
 
 
-def test_channels_outside_the_panel_lose_the_driver_too():
-    X, truth = driven("fir", 0, n_channels=300)
+def test_channels_outside_the_panel_lose_the_driver_too(monkeypatch):
+    monkeypatch.setattr(search, "_FITTING_CHANNELS", 24)
+    X, truth = driven("fir", 0, n_channels=70)
     assert pairs(ChowLiuSpectralTree(store_rates=False).fit(X[:2048]).edges_) == pairs(list(truth))
 
 
