@@ -48,7 +48,7 @@ groups = dict.fromkeys(north, "north") | dict.fromkeys(south, "south") | {"spare
 TreeDisplay.from_estimator(tree, groups=groups)
 
 # %%
-# A bootstrap says how often each pair would be chosen from other data like these.
+# Support says how often each pair is chosen in other views of the same data.
 support = edge_support(tree, frame, random_state=0)
 print(support.loc[south, south])
 plt.show()
