@@ -18,11 +18,11 @@ from .._data.recording import Recording
 from .._search.listed_pairs import listed_weights
 from .._search.weight import EdgeWeight
 from .._spectra.plan import Plan
-from .._spectra.segments import Segments
+from .._spectra.segments import PANEL, Segments
 from .._structure.drivers.search import remove_likewise
 from .._structure.search import Outcome
 from .._structure.tree import SpectralTree
-from .._utils.arrays import Floats, Ints
+from .._utils.arrays import CHUNK, Floats, Ints
 from .._utils.workers import Workers
 
 _SHORTENING, _SHORTEST = 4, 4
@@ -91,6 +91,8 @@ def views(
         near_noise = _NEAR_NOISE * plan.noise(count)
         spared = max(near_noise / max(weak_rate, near_noise), _LEAST_SPARED)
         affordable = plan.independent(count) / _SEGMENTS_PER_GIVEN
+        if recording.gappy:  # each channel then has a regression of its own, which must fit
+            affordable = min(affordable, np.sqrt(CHUNK / len(plan.bins) / min(n_channels, PANEL)))
         n_given = min(_GIVEN_SHARE * n_channels, affordable, _MOST_GIVEN) * (1 - spared) * is_given
         given = rng.permutation(n_channels)[: max(int(n_given), 0)]
         channels = np.setdiff1d(np.arange(n_channels), given)

@@ -6,6 +6,8 @@ The confounders are the last channels of the coefficients. `gains` has shape
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from .._utils.arrays import Complexes, Floats, beside, to_host
@@ -14,28 +16,43 @@ from .fourier import Coefficients
 _RIDGE = 1e-13  # keeps collinear confounders solvable
 
 
-def normal_equations(coefficients: Coefficients, n_confounders: int) -> Complexes:
-    """Return sums that add up over segments, with the right-hand side as the last column.
+@dataclass(frozen=True)
+class NormalEquations:
+    """The sums of a regression, which add up over segments.
 
-    The shape is (n_channels, n_frequencies, n_confounders, n_confounders + 1).
+    Attributes
+    ----------
+    gram : ndarray of shape (n_frequencies, n_channels or 1, n_confounders, n_confounders)
+        One serves all channels, unless their gaps differ.
+    target : ndarray of shape (n_frequencies, n_channels, n_confounders)
     """
-    channels, confounders = np.split(coefficients.complex(), [-n_confounders], axis=-1)
-    shared = _shared_segments(coefficients, n_confounders)
-    n_frequencies, n_segments, _ = confounders.shape
-    outer = confounders.conj()[..., :, None] * confounders[..., None, :]
-    gram = shared.T @ outer.reshape(n_frequencies, n_segments, -1)
-    gram = gram.reshape(n_frequencies, -1, n_confounders, n_confounders)
-    target = (channels * shared).mT @ confounders.conj()
-    return np.concatenate([gram, target[..., None]], axis=-1).swapaxes(0, 1)
 
+    gram: Complexes
+    target: Complexes
 
-def solve_gains(equations: Complexes) -> Complexes:
-    """Return the gains that solve `normal_equations`."""
-    gram, target = equations[..., :-1], equations[..., -1:]
-    size = np.sqrt(np.einsum("...ii->...i", gram).real)[..., None]
-    size[size == 0] = 1
-    unit_gram = gram / size / size.mT + _RIDGE * np.eye(gram.shape[-1])
-    return (np.linalg.solve(unit_gram, target / size) / size)[..., 0]
+    @classmethod
+    def of(cls, coefficients: Coefficients, n_confounders: int) -> NormalEquations:
+        """Sum over the segments that each channel shares with all confounders."""
+        channels, confounders = np.split(coefficients.complex(), [-n_confounders], axis=-1)
+        shared = _shared_segments(coefficients, n_confounders)
+        target = (channels * shared).mT @ confounders.conj()
+        patterns, pattern_of = np.unique(shared.T, axis=0, return_inverse=True)
+        grams = [confounders.conj().mT @ (confounders * known[:, None]) for known in patterns]
+        gram = np.stack(grams, axis=1)
+        return cls(gram if len(grams) == 1 else gram[:, pattern_of.ravel()], target)
+
+    def __add__(self, other: NormalEquations) -> NormalEquations:
+        return NormalEquations(self.gram + other.gram, self.target + other.target)
+
+    def gains(self) -> Complexes:
+        """Return the solution."""
+        size = np.sqrt(np.einsum("...ii->...i", self.gram).real)[..., None]
+        size[size == 0] = 1
+        unit_gram = self.gram / size / size.mT + _RIDGE * np.eye(self.gram.shape[-1])
+        # The channels that share a matrix are its right-hand sides.
+        targets = self.target.reshape(*self.gram.shape[:2], -1, self.gram.shape[-1]).mT
+        solutions = np.linalg.solve(unit_gram, targets / size) / size
+        return solutions.mT.reshape(self.target.shape).swapaxes(0, 1)
 
 
 def residuals(coefficients: Coefficients, gains: Complexes) -> Coefficients:

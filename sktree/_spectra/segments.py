@@ -13,10 +13,10 @@ from .._utils.arrays import BLOCK, CHUNK, Array, Complexes, Ints, batch, namespa
 from .._utils.indexing import offsets, ranges, slices
 from .._utils.workers import Reading, Workers
 from .fourier import Coefficients, transform
-from .partial import normal_equations, residuals, solve_gains
+from .partial import NormalEquations, residuals
 from .plan import Plan
 
-_PANEL = 256  # channels regressed on the confounders at a time, which bounds a job's result
+PANEL = 256  # channels regressed on the confounders at a time, which bounds a job's result
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,10 @@ class Segments:
         if recording.n_confounders == 0:
             return cls(recording, plan, np.empty((recording.n_channels, len(plan.bins), 0)))
         groups = []
-        for panel in slices(recording.n_channels, _PANEL):
+        for panel in slices(recording.n_channels, PANEL):
             chunks = recording.select(panel).chunks(size=plan.length, step=plan.step)
             groups.append([Reading(_chunk_equations, chunk, plan) for chunk in chunks])
-        gains = np.concatenate(list(workers.totals(groups, "Confounders", solve_gains)))
+        gains = np.concatenate(list(workers.totals(groups, "Confounders", NormalEquations.gains)))
         return cls(recording, plan, gains)
 
     @property
@@ -105,7 +105,7 @@ def coefficients_at_once(recording: Recording, plan: Plan) -> Coefficients:
     coefficients = _with_confounders(recording, plan)
     if recording.n_confounders == 0:
         return coefficients
-    gains = solve_gains(normal_equations(coefficients, recording.n_confounders))
+    gains = NormalEquations.of(coefficients, recording.n_confounders).gains()
     return residuals(coefficients, gains)
 
 
@@ -113,8 +113,8 @@ def _with_confounders(recording: Recording, plan: Plan) -> Coefficients:
     return transform(_cut(recording, plan), plan, gappy=recording.gappy)
 
 
-def _chunk_equations(chunk: Recording, plan: Plan) -> Complexes:
-    return normal_equations(_with_confounders(chunk, plan), chunk.n_confounders)
+def _chunk_equations(chunk: Recording, plan: Plan) -> NormalEquations:
+    return NormalEquations.of(_with_confounders(chunk, plan), chunk.n_confounders)
 
 
 def _cut(recording: Recording, plan: Plan) -> Array:

@@ -19,7 +19,7 @@ from ..._search.lengths import LEAST_SEGMENTS
 from ..._search.weight import make_up_for_fills
 from ..._spectra.fourier import Coefficients
 from ..._spectra.lags import centered_taps
-from ..._spectra.partial import normal_equations, solve_gains
+from ..._spectra.partial import NormalEquations
 from ..._spectra.plan import Plan
 from ..._spectra.segments import coefficients_at_once
 from ..._utils.arrays import BLOCK, Complexes, Floats, Ints, to_host
@@ -238,7 +238,7 @@ def _regress(channels: Recording, factors: Complexes, kept: Ints, plan: Plan) ->
     present = np.pad(
         to_host(coefficients.mask())[kept], [(0, 0), (0, n_drivers)], constant_values=1
     )
-    return solve_gains(normal_equations(Coefficients(parts, present), n_drivers))
+    return NormalEquations.of(Coefficients(parts, present), n_drivers).gains()
 
 
 def _smooth_turns(loadings: Complexes) -> Complexes:
