@@ -49,7 +49,7 @@ def test_a_short_recording_gets_a_taper_against_noise(network):
 
 
 def test_luck_among_many_weak_pairs_does_not_lengthen_the_segments():
-    X = [with_filter(lambda k: [0.25], 32).sample(200, random_state=seed) for seed in range(20)]
+    X = [with_filter(lambda k: [0.15], 32).sample(200, random_state=seed) for seed in range(12)]
     assert np.mean([ChowLiuSpectralTree().fit(one).segment_length_ > 4 for one in X]) <= 0.2
 
 

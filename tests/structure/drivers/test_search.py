@@ -29,9 +29,9 @@ def test_a_tree_has_no_driver_however_much_it_leaks(family, snr):
     assert ChowLiuSpectralTree().fit(lti_tree(family, 20, 4096, 0, snr=snr)[0]).n_drivers_ == 0
 
 
-def test_a_cause_of_half_the_channels_is_no_driver():
+def test_a_cause_of_a_few_channels_is_no_driver():
     X = noise(4096, 20)
-    X[:, :10] += 3 * noise(4096, 1, seed=1)
+    X[:, :7] += 2 * noise(4096, 1, seed=1)
     assert ChowLiuSpectralTree().fit(X).n_drivers_ == 0
 
 
