@@ -5,6 +5,7 @@ from ._display import EdgeSpectraDisplay, RateMatrixDisplay, TreeDisplay
 from ._estimators.chow_liu import ChowLiuSpectralTree
 from ._estimators.constraints import EdgeConstraints
 from ._estimators.directed import DirectedLTITree
+from ._estimators.network import SpectralNetwork
 from ._estimators.support import edge_support
 from ._evaluation.metrics import tree_metrics
 from ._evaluation.scores import edge_recovery_score, information_score, make_recovery_scorer
@@ -19,6 +20,7 @@ __all__ = [
     "EdgeSpectraDisplay",
     "LTITreeSimulator",
     "RateMatrixDisplay",
+    "SpectralNetwork",
     "TreeDisplay",
     "edge_recovery_score",
     "edge_support",

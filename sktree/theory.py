@@ -203,6 +203,12 @@ def sample_complexity(
     True
     """
     require("delta", delta, is_between(delta, 0, 1), "between 0 and 1")
+    require(
+        "simulator",
+        simulator,
+        len(simulator.recorded) == simulator.n_nodes,
+        "one that hides no node",
+    )
     if n_trials is None:
         n_trials = ceil(_EXPECTED_FAILURES / delta)
     require("n_trials", n_trials, is_integer(n_trials, 1), "None or an integer of at least 1")

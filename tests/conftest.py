@@ -36,3 +36,11 @@ def timed():
     """Eight channels with clear delays, every half hour from the first of March."""
     X = LTITreeSimulator(8, filters="delay", random_state=0).sample(3000, as_frame=True)
     return X.set_axis(pd.date_range("2024-03-01", periods=3000, freq="30min", name="time"))
+
+
+@pytest.fixture(scope="session")
+def meters():
+    """Two junctions with two channels on each, and a fifth channel that hangs from the last."""
+    lines = dict.fromkeys([(0, 1), (0, 2), (0, 3), (1, 4), (1, 5), (5, 6)], ([1.0], [1.0]))
+    feeder = LTITreeSimulator(filters=lines, hidden="branching", random_state=0)
+    return feeder.sample(6000, as_frame=True)

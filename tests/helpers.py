@@ -139,3 +139,11 @@ def spectral_tree(recording, choices, workers):
     """The paper's six steps, on a recording as it stands."""
     rules = Rules(choices, Constraints.none(recording.n_channels), debias=True, keep_matrix=True)
     return find_tree(recording, rules, np.ones(recording.n_channels), workers)
+
+
+def ring(n_samples, seed=0):
+    """Two paths from channel 0 that meet again in channel 5."""
+    X = noise(n_samples, 6, seed=seed)
+    for parent, child in [(0, 1), (1, 2), (0, 3), (3, 4), (2, 5), (4, 5)]:
+        X[1:, child] += X[:-1, parent]
+    return X, {(0, 1), (1, 2), (0, 3), (3, 4), (2, 5), (4, 5)}

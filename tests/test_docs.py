@@ -38,4 +38,4 @@ def test_the_benchmark_scores_a_folder_of_networks(network, frame, tmp_path, mon
     edges.to_csv(tmp_path / "plant" / "edges.csv", index=False)
     monkeypatch.syspath_prepend(ROOT / "examples" / "benchmarks")
     runpy.run_path(ROOT / "examples" / "benchmarks" / "networks.py")["main"](tmp_path)
-    assert re.search(r"total \| 7 \| \d \| \d \| 7 \| 7 \| 7 \| 7 ", capsys.readouterr().out)
+    assert re.search(r"total \| 7 \| \d \| \d (\| 7 ){5}", capsys.readouterr().out)

@@ -13,7 +13,13 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sktree import ChowLiuSpectralTree, DirectedLTITree, LTITreeSimulator, edge_support
+from sktree import (
+    ChowLiuSpectralTree,
+    DirectedLTITree,
+    LTITreeSimulator,
+    SpectralNetwork,
+    edge_support,
+)
 
 SHAPES = [(3000, 12), (200_000, 24), (10_000, 150), (8192, 1000)]
 
@@ -40,6 +46,7 @@ def calls(n_samples, n_channels):
         "`fit` and `edge_table`": lambda: Tree().fit(X).edge_table(),
         "`score`": lambda: tree.score(X),
         "grid search, 10 fits": lambda: search.fit(frame),
+        "`SpectralNetwork.fit`": lambda: SpectralNetwork().fit(X),
         "`edge_support`, 200 resamples": lambda: edge_support(tree, X),
         "`DirectedLTITree.fit`": lambda: DirectedLTITree().fit(X),
         "`DirectedLTITree.transform`": lambda: directed.transform(X),

@@ -18,14 +18,14 @@ from measure import header, row
 from sklearn.metrics import roc_auc_score
 from workloads import undirected
 
-from sktree import ChowLiuSpectralTree, DirectedLTITree, edge_support
+from sktree import ChowLiuSpectralTree, DirectedLTITree, SpectralNetwork, edge_support
 
 BASELINES = {
     "correlation": lambda X: abs(np.corrcoef(X.T)),
     "of differences": lambda X: abs(np.corrcoef(np.diff(X, axis=0).T)),
     "SciPy coherence": lambda X: scipy_rates(X, 64),
 }
-COLUMNS = ["possible", *BASELINES, "spectral", "directed", "and pointed right"]
+COLUMNS = ["possible", *BASELINES, "spectral", "network", "directed", "and pointed right"]
 MANY_ROWS = 10_000  # complete ones, with which a user would drop the others and not interpolate
 TRUSTED = 0.95
 
@@ -53,9 +53,9 @@ def score_network(frame, truth):
     links = undirected(truth)
     spectral, directed = ChowLiuSpectralTree().fit(frame), DirectedLTITree().fit(frame)
     found = [baseline_edges(weigh, frame) for weigh in BASELINES.values()]
-    counts = [
-        len(undirected(edges) & links) for edges in (*found, spectral.edges_, directed.edges_)
-    ]
+    network = SpectralNetwork(junctions=False, loops=False).fit(frame)
+    found += [spectral.edges_, network.edges_, directed.edges_]
+    counts = [len(undirected(edges) & links) for edges in found]
     pointed = len(set(map(tuple, directed.edges_.tolist())) & truth)
     table = spectral.edge_table(support=edge_support(spectral, frame, random_state=0))
     table["right"] = [tuple(pair) in links for pair in spectral.edges_.tolist()]

@@ -53,6 +53,21 @@ class Nodes:
         """The labels of all columns but the confounders, whether or not they vary."""
         return self.labels.delete(np.flatnonzero(self.is_confounder))
 
+    def with_junctions(self, count: int) -> Nodes:
+        """Return the nodes with unrecorded ones after them, which count as channels."""
+        if count == 0:
+            return self
+        numbers = range(len(self.labels), len(self.labels) + count)
+        added = [f"junction {number}" for number in numbers] if self.named else list(numbers)
+        while self.labels.isin(added).any():
+            added = [f"{label}'" for label in added]
+        return Nodes(
+            self.labels.to_flat_index().append(pd.Index(added)),
+            self.named,
+            np.pad(self.is_confounder, (0, count)),
+            np.pad(self.varies, (0, count), constant_values=True),
+        )
+
     def name(self, channels: Ints) -> str:
         """List some channels for a message."""
         return list_labels(self.labels[self.channels[channels]])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._spectra.delays import ENOUGH_FREQUENCIES
-from .._structure.network import DirectedNetwork, Network, UndirectedNetwork
+from .._structure.network import DirectedNetwork, LatentNetwork, Network, UndirectedNetwork
 from .._utils.arrays import Bools
 
 _SIGNIFICANCE_LEVEL = 0.05
@@ -21,17 +21,17 @@ _LEAST_COARSE_LEAD = 0.5
 
 
 def is_significant(table: pd.DataFrame) -> Bools:
-    """Tell which rows of an edge table are more than chance. Without p-values, all are."""
+    """Tell which rows of an edge table are more than chance. One without a p-value is."""
     if "p_value" not in table:
         return np.ones(len(table), dtype=bool)
-    return (table["p_value"] <= _SIGNIFICANCE_LEVEL).to_numpy()
+    return ~(table["p_value"] > _SIGNIFICANCE_LEVEL).to_numpy()
 
 
 def shows_direction(table: pd.DataFrame, network: Network) -> Bools:
     """Tell for each row of an edge table whether the data show which way it points."""
     if isinstance(network, DirectedNetwork):
         return network.confidence > _SURE_DIRECTION
-    assert isinstance(network, UndirectedNetwork)
+    assert isinstance(network, UndirectedNetwork | LatentNetwork)
     is_coarse = len(network.plan.frequencies) < ENOUGH_FREQUENCIES
     floor = (_LEAST_COARSE_LEAD if is_coarse else _LEAST_LEAD) * network.step
     least_delay = np.maximum(_CLEAR_LEAD * table["delay_se"], floor)

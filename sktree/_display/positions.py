@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import spsolve
 
-from .._utils.arrays import Floats
+from .._graph.edges import graph
+from .._utils.arrays import Floats, Ints
 from .._utils.validation import require
 
 # Points are on a head if their distances from its centre scatter by less than this share of its
@@ -26,6 +29,17 @@ def check_positions(positions: Any, labels: Any) -> Floats:
         require(f"positions[{label!r}]", point, is_point, expected)
     coordinates = np.array(points, dtype=float)
     return _project(coordinates) if shape == (3,) else coordinates
+
+
+def with_junctions(positions: Floats, tree: Ints, n_junctions: int) -> Floats:
+    """Append the positions at which each junction of a tree is at the mean of its neighbours."""
+    if n_junctions == 0:
+        return positions
+    n_recorded = len(positions)
+    links = graph(tree, n_recorded + n_junctions).sign()
+    of_junctions = csgraph.laplacian(links + links.T).tocsr()[n_recorded:]
+    inner = spsolve(of_junctions[:, n_recorded:], -of_junctions[:, :n_recorded] @ positions)
+    return np.vstack([positions, inner])
 
 
 def per_node(name: str, given: Any, labels: Any) -> list[Any]:

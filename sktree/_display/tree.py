@@ -17,7 +17,7 @@ from .frame import Frame, axes_to_suit, fit_frame, hide_axes
 from .labels import Scene, place_labels, write_label
 from .layout import layout
 from .legend import add_legend, key_mark
-from .positions import check_positions, per_node
+from .positions import check_positions, per_node, with_junctions
 from .text import text_size
 from .theme import Theme, page_theme, panel_theme
 from .units import delay_texts
@@ -29,7 +29,7 @@ _NODE_COLOR = "#e8833a"
 _EDGES_ON_LIGHT = ["#9aa8b8", "#14304f"]  # weakest to strongest
 _EDGES_ON_DARK = ["#66768a", "#e3f0ff"]
 _DOUBTFUL = ["#d62728", "#d62728", "#e58f86"]  # support of 0, 0.25 and 0.5, below those shades
-_DASHES = (0, (3, 3))  # in line widths
+_DASHES, _DOTS = (0, (3, 3)), (0, (0.1, 2))  # in line widths
 _N_DISTINCT_COLORS = 10  # in Matplotlib's "tab10"
 _LEGEND_SHARE = 1 / 3  # of the axes' height, at most
 
@@ -38,6 +38,7 @@ _NODE_SIZE_RANGE = (4, 10)  # points
 # These are in units of the node size, which is both a node's diameter and its label's font size.
 _MIN_EDGE_WIDTH = 0.11
 _EDGE_WIDTH_SPAN = 0.25
+_JUNCTION_SIZE = 0.7
 _DELAY_FONT_SIZE = 0.8
 _LABEL_PADDING = 0.4
 _HEAD_LENGTH = 0.7  # and an edge's width or two, so that a head stands out from any edge
@@ -68,6 +69,10 @@ class TreeDisplay:
         Which edges are drawn solid. None is all.
     support : ndarray of shape (n_edges,), default=None
         From 0 to 1. If it is given, it sets the edges' colours, and the rates only their widths.
+    n_junctions : int, default=0
+        How many of the nodes, at the end, are unrecorded. They are hollow, and have no label.
+    loops : ndarray of bool, of shape (n_edges,), default=None
+        Which edges close loops. They are dotted. None is none.
     edge_delays : ndarray of shape (n_edges,), default=None
         By how much each target lags its source.
     delay_unit : str, default="samples"
@@ -77,7 +82,7 @@ class TreeDisplay:
     ----------
     figure_, ax_ : matplotlib Figure and Axes
     lines_, nodes_ : matplotlib collections
-        The edges and the nodes.
+        The edges and the recorded nodes.
     arrows_, texts_, delay_texts_ : list of matplotlib annotations
         The arrowheads, the nodes' labels and the edges' labels.
     positions_ : ndarray of shape (n_nodes, 2)
@@ -93,6 +98,8 @@ class TreeDisplay:
         *,
         significant: Bools | None = None,
         support: Floats | None = None,
+        n_junctions: int = 0,
+        loops: Bools | None = None,
         edge_delays: Floats | None = None,
         delay_unit: str = "samples",
     ) -> None:
@@ -102,6 +109,8 @@ class TreeDisplay:
         self.arrows = arrows
         self.significant = significant
         self.support = support
+        self.n_junctions = n_junctions
+        self.loops = loops
         self.edge_delays = edge_delays
         self.delay_unit = delay_unit
 
@@ -134,7 +143,7 @@ class TreeDisplay:
         """
         tree = fitted(estimator)
         network, table = network_of(tree), tree.edge_table(support=support)
-        labels = network.nodes.in_graph
+        labels = network.all_nodes.in_graph
         edges = np.column_stack([labels.get_indexer(table[end]) for end in ("source", "target")])
         display = cls(
             labels,
@@ -143,6 +152,8 @@ class TreeDisplay:
             shows_direction(table, network),
             significant=is_significant(table),
             support=None if support is None else table["support"].to_numpy(),
+            n_junctions=len(labels) - len(network.nodes.in_graph),
+            loops=(table["kind"] == "loop").to_numpy() if "kind" in table else None,
             edge_delays=table["delay"].to_numpy(),
             delay_unit=network.time_unit,
         )
@@ -157,6 +168,7 @@ class TreeDisplay:
         ----------
         positions : dict, DataFrame or array of shape (n_nodes, 2) or (n_nodes, 3), default=None
             Each node's (x, y) or (x, y, z), by label or in order. None lays the tree out.
+            Junctions need none: each is put at the mean of its neighbours.
             x and y get one scale, unless one spreads 20 times as far or `ax` has its own aspect.
             Points on a head, with z upwards, are projected as in a head map. Other points in
             space are seen along the axis in which they spread least.
@@ -177,11 +189,15 @@ class TreeDisplay:
         can_label = not delays or self.edge_delays is not None
         require("delays", delays, can_label, "False for a display without edge_delays")
         edges = np.reshape(self.edges, (-1, 2)).astype(np.intp)
+        recorded = self.labels[: len(self.labels) - self.n_junctions]
+        tree = edges[~self._is_loop]
         if positions is None:
-            self.positions_ = layout(edges, len(self.labels))
+            self.positions_ = layout(tree, len(self.labels))
         else:
-            self.positions_ = check_positions(positions, self.labels)
-        node_groups = None if groups is None else per_node("groups", groups, self.labels)
+            self.positions_ = with_junctions(
+                check_positions(positions, recorded), tree, self.n_junctions
+            )
+        node_groups = None if groups is None else per_node("groups", groups, recorded)
 
         self.ax_ = axes_to_suit(self.positions_) if ax is None else ax
         self.figure_ = self.ax_.figure
@@ -197,13 +213,19 @@ class TreeDisplay:
             self.figure_.draw_without_rendering()
 
         is_labelled = len(self.labels) <= _MOST_LABELS
-        names = [str(label) for label in self.labels] if is_labelled else []
+        names = [*map(str, recorded), *[""] * self.n_junctions] if is_labelled else []
         border = _border(names, node_size)
         frame = fit_frame(self.ax_, self.positions_, border, keep_shape=positions is not None)
         self._draw_arrows(edges, frame, node_size)
         lags = self._delay_labels() if delays and is_labelled else []
         self._write_labels(names, lags, edges, frame, node_size)
         return self
+
+    @property
+    def _is_loop(self) -> Bools:
+        return (
+            np.zeros(len(self.rates), dtype=bool) if self.loops is None else np.asarray(self.loops)
+        )
 
     def _draw_edges(self, edges: Ints, node_size: float, theme: Theme) -> list[tuple[Any, str]]:
         """Draw `lines_`, and return their entries in the key. `node_size` is in points."""
@@ -217,6 +239,10 @@ class TreeDisplay:
             shown, scale = np.asarray(self.support), colors.Normalize(0, 1)
             shades = [*_DOUBTFUL, *ends]
         solid = np.ones(len(edges), dtype=bool) if self.significant is None else self.significant
+        styles = [
+            _DOTS if is_loop else "solid" if is_solid else _DASHES
+            for is_loop, is_solid in zip(self._is_loop, solid, strict=True)
+        ]
 
         self.lines_ = optional("matplotlib.collections", "plot").LineCollection(
             self.positions_[edges],
@@ -224,21 +250,25 @@ class TreeDisplay:
             cmap=colors.LinearSegmentedColormap.from_list("edges", shades),
             norm=scale,
             linewidths=node_size * (_MIN_EDGE_WIDTH + _EDGE_WIDTH_SPAN * norm(rates)),
-            linestyles=["solid" if is_solid else _DASHES for is_solid in solid] or "solid",
+            linestyles=styles or "solid",
             capstyle="round",
         )
         self.ax_.add_collection(self.lines_)
-        if np.all(solid):
-            return []
-        sample = key_mark(ls=_DASHES, lw=node_size * _MIN_EDGE_WIDTH, color=ends[0])
-        return [(sample, NOT_SIGNIFICANT)]
+        meanings = {_DASHES: NOT_SIGNIFICANT, _DOTS: "closes a loop"}
+        thin = {"lw": node_size * _MIN_EDGE_WIDTH, "color": ends[0], "dash_capstyle": "round"}
+        return [(key_mark(ls=ls, **thin), name) for ls, name in meanings.items() if ls in styles]
 
     def _draw_nodes(
         self, groups: list[Any] | None, node_size: float, theme: Theme
     ) -> list[tuple[Any, str]]:
         """Draw `nodes_`, and return their entries in the key. `node_size` is in points."""
         colors, key = (_NODE_COLOR, []) if groups is None else _color_groups(groups)
-        x, y = self.positions_.T
+        recorded, junctions = np.split(self.positions_, [len(self.labels) - self.n_junctions])
+        if self.n_junctions:
+            hollow = {"ls": "", "marker": "o", "mfc": theme.background, "mec": theme.ink}
+            self.ax_.plot(*junctions.T, ms=_JUNCTION_SIZE * node_size, zorder=3, **hollow)
+            key = [*key, (key_mark(**hollow), "unrecorded junction")]
+        x, y = recorded.T
         self.nodes_ = self.ax_.scatter(
             x,
             y,

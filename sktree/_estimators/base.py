@@ -22,7 +22,7 @@ from .._data.source import Source
 from .._inference.likelihood import drivers_gain
 from .._spectra.plan import Bands
 from .._structure.neighbour_fill import fill_from
-from .._structure.network import DirectedNetwork, Network
+from .._structure.network import DirectedNetwork, LatentNetwork, Network
 from .._structure.search import Outcome
 from .._utils.arrays import Ints
 from .._utils.cluster import workers_for
@@ -92,11 +92,15 @@ class BaseTree(BaseEstimator, ABC):
         networkx.Graph or networkx.DiGraph
             Every channel is a node under its label, even if it has no edge. Confounders are
             not. An edge's attributes are its row of :meth:`edge_table`, and its rate as
-            `weight`. `runner_up` is text, and is left out where there is none.
+            `weight`. `runner_up` is text, and is left out where there is none. The nodes of a
+            :class:`SpectralNetwork` have the attribute `junction`, which is True if unrecorded.
         """
         network, nx = network_of(self), optional("networkx", "plot")
         graph = nx.DiGraph() if isinstance(network, DirectedNetwork) else nx.Graph()
-        graph.add_nodes_from(network.nodes.in_graph)
+        graph.add_nodes_from(network.all_nodes.in_graph)
+        if isinstance(network, LatentNetwork):
+            is_junction = {node: node not in network.nodes.labels for node in graph}
+            nx.set_node_attributes(graph, is_junction, "junction")
         for rate, row in zip(network.rates, self.edge_table().to_dict("records"), strict=True):
             source, target, rival = row.pop("source"), row.pop("target"), row.pop("runner_up", None)
             if rival is not None:  # as text, since graph files hold no pairs

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from functools import partial
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -13,46 +11,25 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._conditioning.account import give_account
-from .._conditioning.learn import learn_conditioners
-from .._data.nodes import Nodes, mark_confounders
-from .._data.pauses import inspect
+from .._data.nodes import Nodes
 from .._data.recording import Recording
-from .._data.roles import find_nodes, warn_of_slow_channels
 from .._data.source import Source
-from .._data.survey import Survey
-from .._graph.edges import components
 from .._inference.likelihood import held_out_gain
-from .._inference.resampling import resample, spectral_trees
-from .._inference.significance import significance_of
-from .._search.choice import Choices
-from .._search.lengths import first_segments, open_lengths
-from .._search.listed_pairs import gaussian_p_values
-from .._spectra.plan import Plan
 from .._spectra.segments import Segments
 from .._structure.network import UndirectedNetwork
-from .._structure.search import Outcome, find_plain_tree, find_robust_tree, without_drivers
-from .._structure.tree import Rules, SpectralTree, warn_of_oddities
-from .._utils.arrays import Bools, Floats, beside
+from .._structure.search import Outcome
+from .._structure.tree import SpectralTree
+from .._utils.arrays import Floats, beside
 from .._utils.deferred import Deferred
-from .._utils.validation import is_word
 from .._utils.workers import Workers
-from .base import BaseTree, Resamples
-from .constraints import EdgeConstraints, resolve
-from .parameters import check_band, check_matrix_fits, is_flat_window
+from .base import Resamples
+from .constraints import EdgeConstraints
+from .parameters import check_matrix_fits
+from .spectral import BaseSpectralTree, Task
 from .tables import spectra_table, undirected_table, with_support
 
-_TAPER_OVERLAP = 0.5  # Welch's: it wins back most of what a taper's ends waste
 
-
-class _Task(NamedTuple):
-    """The surveyed rows and the columns in use, and the rules of the search among them."""
-
-    survey: Survey
-    nodes: Nodes
-    rules: Rules
-
-
-class ChowLiuSpectralTree(BaseTree):
+class ChowLiuSpectralTree(BaseSpectralTree):
     """Find the tree that best explains how a set of time series depend on each other.
 
     Every pair of channels is weighed by its mutual-information rate, the mean over frequency
@@ -128,6 +105,7 @@ class ChowLiuSpectralTree(BaseTree):
     See Also
     --------
     DirectedLTITree : Also finds directions and filters, from fewer samples.
+    SpectralNetwork : Also finds unrecorded junctions and loops.
 
     References
     ----------
@@ -201,6 +179,8 @@ class ChowLiuSpectralTree(BaseTree):
             The fitted estimator.
         """
         source = self._read_training_data(X)
+        if self.store_rates:
+            check_matrix_fits(source.values.shape, remedy="set store_rates=False")
         with self._workers(source) as workers:
             task = self._settle(source, workers, keep_matrix=self.store_rates)
             outcome = self._find_tree(task, workers)  # steps 1 to 6
@@ -278,64 +258,12 @@ class ChowLiuSpectralTree(BaseTree):
         check_is_fitted(self)
         return spectra_table(self._network)
 
-    def _settle(self, source: Source, workers: Workers, *, keep_matrix: bool) -> _Task:
-        """Settle the rows and columns in use, and the plans to choose among."""
-        is_confounder = mark_confounders(self.confounders, source.labels)
-        if self.store_rates:
-            check_matrix_fits(source.values.shape, remedy="set store_rates=False")
-        plan = self._settled_plan(source)
-
-        survey = inspect(source, workers, drop_stalls=self.robust)
-        length = None if self.segment_length == "auto" else int(self.segment_length)
-        if self.n_segments is not None:
-            runs, length = first_segments(survey.recording.runs, length, self.n_segments)
-            survey = survey.during(runs, workers)
-        nodes = find_nodes(source, survey, is_confounder, workers)
-        if self.robust:
-            warn_of_slow_channels(survey, nodes, self.fs or source.fs, workers)
-        plan = replace(plan, n_confounders=len(nodes.confounders))
-        choices = Choices(plan, open_lengths(survey.recording.runs, plan, length))
-        if self.robust and is_word(self.window, "auto"):
-            choices = replace(choices, taper_overlap=self._overlap("hann"))
-        constraints = resolve(self.constraints, nodes, directed=False)
-        return _Task(survey, nodes, Rules(choices, constraints, self.robust, keep_matrix))
-
-    def _settled_plan(self, source: Source) -> Plan:
-        """Return the plan as far as the parameters fix it. Its length is still open."""
-        window = "boxcar" if is_word(self.window, "auto") else self.window
-        bands = check_band(self.band, self.fs or source.fs)
-        return Plan(1, window, self._overlap(window), bands, lagged=self.coupling == "lagged")
-
-    def _overlap(self, window: Any) -> float:
-        if self.overlap != "auto":
-            return float(self.overlap)
-        is_flat = window == "boxcar" or (window != "hann" and is_flat_window(window))
-        return 0.0 if is_flat else _TAPER_OVERLAP
-
-    def _find_tree(self, task: _Task, workers: Workers) -> Outcome:
-        n_drivers = self.n_drivers
-        # Mixing at lag 0 is a common signal too, and lagged coupling is already blind to it.
-        if n_drivers == "auto" and (not self.robust or self.coupling == "lagged"):
-            n_drivers = 0
-        outcome = without_drivers(self._first_tree(task, workers), n_drivers, workers)
-        warn_of_oddities(outcome.tree, task.nodes)
-        return outcome
-
-    def _first_tree(self, task: _Task, workers: Workers) -> Outcome:
-        survey, nodes, rules = task
-        if not self.robust:
-            return find_plain_tree(survey, nodes, rules, workers)
-        # Lagged coupling needs one filter for all, or mixing would get a lag.
-        recording, pooled = survey.view_of(nodes), rules.choices.plan.lagged
-        (conditioner,) = learn_conditioners(recording, survey, ["full"], workers, pooled=pooled)
-        return find_robust_tree(recording, conditioner, rules, workers)
-
     def _network_of(
-        self, outcome: Outcome, task: _Task, source: Source, workers: Workers
+        self, outcome: Outcome, task: Task, source: Source, workers: Workers
     ) -> UndirectedNetwork:
         """Keep the significant edges, with all that their tables need."""
-        tree, significance = outcome.tree, self._p_values(outcome, workers)
-        edges, spectra = tree.edges, tree.spectra
+        tree, edges, spectra = outcome.tree, outcome.tree.edges, outcome.tree.spectra
+        significance = self._p_values(outcome, edges.pairs, spectra, workers)
         if self.alpha is not None:
             kept = self._kept(tree, significance)
             edges, spectra = edges.keep(kept), spectra.keep(kept)
@@ -354,19 +282,6 @@ class ChowLiuSpectralTree(BaseTree):
             p_values=significance,
         )
 
-    def _kept(self, tree: SpectralTree, p_values: Deferred) -> Bools:
-        return (p_values() <= self.alpha) | tree.rules.constraints.require(tree.edges.pairs)
-
-    def _p_values(self, outcome: Outcome, workers: Workers) -> Deferred:
-        tree = outcome.tree
-        if not self.robust:
-            return Deferred(partial(gaussian_p_values, tree.spectra, tree.plan, tree.n_tests))
-        test = partial(significance_of(outcome), tree.edges.pairs, tree.spectra)
-        is_own_copy = tree.segments.recording.transform is None  # which the user can't change
-        if self.alpha is None and is_own_copy:
-            return Deferred(partial(_run_later, test, self.n_jobs, self.verbose))
-        return Deferred(test(workers))
-
     def _publish(self, tree: SpectralTree, network: UndirectedNetwork, source: Source) -> None:
         """Set the fitted attributes. They are the user's to change: no table reads them."""
         self.edges_ = beside(source.values, network.columns())
@@ -384,19 +299,8 @@ class ChowLiuSpectralTree(BaseTree):
         check_matrix_fits(source.values.shape, remedy="resample fewer channels")
         task = self._settle(source, workers, keep_matrix=True)
         outcome = self._find_tree(task, workers)
-        tree, edges = outcome.tree, outcome.tree.edges
-        if self.alpha is not None:
-            edges = edges.keep(self._kept(tree, self._p_values(outcome, workers)))
-        group = components(edges.pairs, tree.segments.n_channels)
-        raw = task.survey.view_of(task.nodes)
-        resampled = resample(outcome, raw, group, n_resamples, rng, workers, given_others=True)
-        trees = spectral_trees(tree, resampled)
+        trees = self._resampled_trees(task, outcome, n_resamples, rng, workers)
         return Resamples(task.nodes, (np.concatenate([one, one[:, ::-1]]) for one in trees))
-
-
-def _run_later(test: Any, n_jobs: int | None, verbose: int) -> Floats:
-    with Workers(n_jobs, verbose) as workers:
-        return test(workers)
 
 
 def _sparse_rates(network: UndirectedNetwork) -> Any:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from .._data.nodes import Nodes, find_column, list_labels, list_pairs
 from .._graph.constraints import Constraints
-from .._graph.edges import among, distinct, rooted
+from .._graph.edges import among, distinct, path
 from .._graph.spanning import kruskal
 from .._utils.arrays import Ints
 from .._utils.validation import require, warn
@@ -133,11 +133,7 @@ def _a_loop(pairs: Ints, n_nodes: int) -> Ints:
     in_forest = kruskal(pairs, n_nodes)
     if in_forest.all():
         return pairs[:0]
-    closing = pairs[~in_forest][0]
-    _, parents = rooted(pairs[in_forest], n_nodes, roots=closing[:1])
-    loop = [closing[1]]
-    while loop[-1] != closing[0]:
-        loop.append(parents[loop[-1]])
+    loop = path(pairs[in_forest], n_nodes, *pairs[~in_forest][0])
     return pairs[np.isin(pairs, loop).all(axis=1)]
 
 

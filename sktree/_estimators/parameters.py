@@ -59,6 +59,8 @@ _RULES = {
         lambda value: is_word(value, "auto") or is_integer(value, 0),
         '"auto" or an integer of at least 0',
     ),
+    "junctions": _Rule(is_flag, "True or False"),
+    "loops": _Rule(is_flag, "True or False"),
     "store_rates": _Rule(is_flag, "True or False"),
     "max_lag": _Rule(
         lambda value: is_word(value, "auto") or is_integer(value, 0),

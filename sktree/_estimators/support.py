@@ -28,12 +28,13 @@ def edge_support(
 
     Parameters
     ----------
-    estimator : ChowLiuSpectralTree, DirectedLTITree, or a Pipeline that ends in one
+    estimator : one of the three estimators, or a Pipeline that ends in one
         It need not be fitted, and is not changed.
     X : array-like of shape (n_samples, n_channels), or trials
         The recordings.
     n_resamples : int, default=200
-        For :class:`DirectedLTITree`, each costs about as much as a fit.
+        For :class:`DirectedLTITree` and :class:`SpectralNetwork`, each costs about as much as
+        a fit.
     random_state : int, Generator or RandomState, default=None
         Seeds the resampling.
 
@@ -41,7 +42,9 @@ def edge_support(
     -------
     ndarray or DataFrame of shape (n_channels, n_channels)
         Fractions from 0 to 1, under the columns' labels if X has them. It is symmetric, except
-        that for :class:`DirectedLTITree` the row is the parent and the column the child.
+        that for :class:`DirectedLTITree` the row is the parent and the column the child. For
+        :class:`SpectralNetwork` the fit's junctions follow the columns, and the support of their
+        edges is how often any edge divides the channels in the same way.
 
     Examples
     --------

@@ -12,7 +12,7 @@ from .._data.nodes import list_labels
 from .._graph.rivals import runners_up
 from .._spectra.delays import delays
 from .._spectra.lags import responses, unwhitened_coherency
-from .._structure.network import DirectedNetwork, Network, UndirectedNetwork
+from .._structure.network import DirectedNetwork, LatentNetwork, Network, UndirectedNetwork
 from .._utils.arrays import Bools, Floats, Ints
 from .._utils.validation import require
 
@@ -88,11 +88,31 @@ def directed_table(network: DirectedNetwork) -> pd.DataFrame:
     return _with_unit(table, "delay", network.time_unit)
 
 
+def latent_table(network: LatentNetwork) -> pd.DataFrame:
+    """Return one row an edge, with NaN for what a junction doesn't show."""
+    delay, error, p_value = np.full((3, len(network.rates)), np.nan)
+    delay[network.is_recorded], error[network.is_recorded] = network.delays
+    p_value[network.is_recorded] = network.p_values()
+    source, target = _leader_first(network.edges.pairs, backward=delay < 0).T
+    table = pd.DataFrame(
+        {
+            "source": network.labels(source),
+            "target": network.labels(target),
+            "mi_rate": network.rates,
+            "kind": np.where(network.is_loop, "loop", "tree"),
+            "p_value": p_value,
+            "delay": abs(delay) * network.step,
+            "delay_se": error * network.step,
+        }
+    )
+    return _with_unit(table, "delay", network.time_unit)
+
+
 def with_support(table: pd.DataFrame, support: Any, network: Network) -> pd.DataFrame:
     """Add each edge's entry in a matrix of all pairs, if there is one."""
     if support is None:
         return table
-    labels = network.nodes.labels
+    labels = network.all_nodes.labels
     shape = (len(labels), len(labels))
     require("support", np.shape(support), np.shape(support) == shape, f"of the shape {shape}")
     if isinstance(support, pd.DataFrame) and network.nodes.named:

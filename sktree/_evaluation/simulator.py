@@ -6,16 +6,17 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from math import ceil
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import fft, signal
 
 from .._graph.edges import components, rooted
-from .._utils.arrays import Bools, Floats, Ints
+from .._utils.arrays import Bools, Floats, Ints, take
 from .._utils.indexing import slices
 from .._utils.validation import check_generator, is_between, is_integer, is_word, require
+from .sensors import Sensors
 
 Filter: TypeAlias = tuple[Floats, Floats]  # (b, a), as scipy.signal takes them
 _Family: TypeAlias = Callable[[np.random.Generator], Filter]
@@ -99,6 +100,14 @@ class LTITreeSimulator:
         The power that a drawn filter passes to its child, over the child's own noise.
     noise_power : float, default=1.0
         The variance of each node's own noise.
+    hidden : nodes or "branching", default=()
+        The nodes that are not recorded. "branching" is all with three or more neighbours.
+    sensor_noise : float or array-like of shape (n_nodes,), default=0.0
+        The power of the white noise that a node's sensor adds, over that of the node.
+    n_drivers : int, default=0
+        Unrecorded white signals that every sensor also hears, through three random taps.
+    driver_power : float, default=1.0
+        The power of each in a sensor, over that of the sensor's node.
     random_state : int, Generator or RandomState, default=None
         Seeds the network, and the samples that are given no seed of their own.
 
@@ -110,6 +119,8 @@ class LTITreeSimulator:
     filters : dict
         ``{(parent, child): (b, a)}``.
     noise_power : float
+    recorded : ndarray of shape (n_recorded,)
+        The node in each column of a sample.
 
     Examples
     --------
@@ -128,6 +139,10 @@ class LTITreeSimulator:
         filters: str | Mapping[tuple[int, int], tuple[Any, Any]] = "fir",
         snr: float = 1.0,
         noise_power: float = 1.0,
+        hidden: Iterable[int] | Literal["branching"] = (),
+        sensor_noise: Any = 0.0,
+        n_drivers: int = 0,
+        driver_power: float = 1.0,
         random_state: Any = None,
     ) -> None:
         require("n_nodes", n_nodes, is_integer(n_nodes, 2), "an integer of at least 2")
@@ -152,12 +167,14 @@ class LTITreeSimulator:
         else:
             require("filters", list(filters), set(filters) == set(pairs), f"keyed by {pairs}")
             self.filters = {pair: _check_filter(pair, filters[pair]) for pair in pairs}
+        self.recorded = _recorded_nodes(hidden, self.edges)
+        self._sensors = Sensors.draw(self.n_nodes, sensor_noise, n_drivers, driver_power, self._rng)
 
     def __repr__(self) -> str:
         return f"<LTITreeSimulator of {self.n_nodes} nodes>"
 
     def sample(self, n_samples: int, *, random_state: Any = None, as_frame: bool = False) -> Any:
-        """Record every node.
+        """Record every node that is not hidden.
 
         Parameters
         ----------
@@ -166,11 +183,11 @@ class LTITreeSimulator:
         random_state : int, Generator or RandomState, default=None
             None continues the simulator's own stream, so each call gives new data.
         as_frame : bool, default=False
-            Return a DataFrame with the columns "x0", "x1", and so on.
+            Return a DataFrame whose columns are "x" and their node's number.
 
         Returns
         -------
-        ndarray or DataFrame of shape (n_samples, n_nodes)
+        ndarray or DataFrame of shape (n_samples, n_recorded)
             Stationary from its first row.
         """
         require("n_samples", n_samples, is_integer(n_samples, 1), "an integer of at least 1")
@@ -182,9 +199,13 @@ class LTITreeSimulator:
         for (parent, child), (b, a) in self.filters.items():
             series[child] += _filter_circularly(b, a, series[parent], self._memories[parent, child])
 
-        X = np.ascontiguousarray(series[:, :n_samples].T)
+        series = series[:, :n_samples]
+        if not self._sensors.are_perfect:
+            series = series + np.sqrt(self._powers)[:, None] * self._sensors.errors(n_samples, rng)
+
+        X = np.ascontiguousarray(take(series, self.recorded, axis=0).T)
         if as_frame:
-            return pd.DataFrame(X, copy=False).add_prefix("x")
+            return pd.DataFrame(X, columns=self.recorded, copy=False).add_prefix("x")
         return X
 
     def coherences(self, n_frequencies: int | None = None) -> Floats:
@@ -204,16 +225,13 @@ class LTITreeSimulator:
         """
         if n_frequencies is None:
             return self._settled_coherences()
-        spectra, passed = self._own_spectra(n_frequencies), []
-        for (parent, child), (b, a) in self.filters.items():
-            passed.append(_squared_gain(b, a, n_frequencies) * spectra[parent])
-            spectra[child] += passed[-1]
+        spectra, passed = self._spectra(n_frequencies)
         # A parent explains what it passes on: any other parents are independent of it.
-        return np.array(passed) / spectra[self.edges[:, 1]]
+        return passed / spectra[self.edges[:, 1]]
 
     @cached_property
     def mi_rates(self) -> Floats:
-        """The exact rate of every pair, by equation 5, in nats per sample."""
+        """The exact rate of every pair of nodes, by equation 5, as perfect sensors would see it."""
         n_nodes, coherences = self.n_nodes, self.coherences()
         n_frequencies = coherences.shape[1]
         # Number the nodes so that each has one neighbour before it, and edge k leads to node k + 1.
@@ -233,6 +251,19 @@ class LTITreeSimulator:
                 pair_coherences[:node, node] = with_earlier
                 sums[node, :node] -= np.log1p(-with_earlier).sum(axis=1)
         return (sums + sums.T)[np.ix_(rank, rank)] / (2 * n_frequencies)
+
+    @cached_property
+    def _powers(self) -> Floats:
+        """The variance of each node."""
+        return self._spectra(self.coherences().shape[1])[0].mean(axis=1)
+
+    def _spectra(self, n_frequencies: int) -> tuple[Floats, Floats]:
+        """Return the spectrum of each node, and that of what each edge passes on."""
+        spectra, passed = self._own_spectra(n_frequencies), []
+        for (parent, child), (b, a) in self.filters.items():
+            passed.append(_squared_gain(b, a, n_frequencies) * spectra[parent])
+            spectra[child] += passed[-1]
+        return spectra, np.array(passed)
 
     @cached_property
     def _own_powers(self) -> Floats:
@@ -345,6 +376,18 @@ def _check_tree(name: str, given: Any, n_nodes: int) -> Ints:
     agrees = n_nodes in (_DEFAULT_NODES, n_implied)
     require("n_nodes", n_nodes, agrees, f"{n_implied}, as in {name}")
     return np.array(edges, dtype=np.intp)
+
+
+def _recorded_nodes(hidden: Any, edges: Ints) -> Ints:
+    nodes = np.arange(len(edges) + 1)
+    if is_word(hidden, "branching"):
+        return nodes[np.bincount(edges.ravel()) < 3]
+    listed: list[Any] = list(hidden) if np.iterable(hidden) else [None]
+    are_nodes = all(is_integer(node, 0) and node < len(nodes) for node in listed)
+    require("hidden", hidden, are_nodes, f'"branching" or a list of nodes below {len(nodes)}')
+    recorded = np.setdiff1d(nodes, listed)
+    require("hidden", hidden, len(recorded) >= 2, "few enough to leave two nodes")
+    return recorded
 
 
 def _is_node_pair(pair: Any) -> bool:

@@ -96,6 +96,27 @@ def rooted(pairs: Ints, n_nodes: int, roots: Ints | None = None) -> tuple[Ints, 
     return order[1:], parents[:-1]
 
 
+def path(pairs: Ints, n_nodes: int, first: int, last: int) -> Ints:
+    """Return the nodes from one to another of the same tree in a forest, both included."""
+    _, parents = rooted(pairs, n_nodes, roots=np.array([last]))
+    nodes = [first]
+    while nodes[-1] != last:
+        nodes.append(parents[nodes[-1]])
+    return np.array(nodes)
+
+
+def splits(pairs: Ints, n_counted: int) -> Ints:
+    """Return for each edge of a forest a hash of how it divides the first `n_counted` nodes."""
+    n_nodes = max(n_counted, pairs.max(initial=0) + 1)
+    below = np.zeros(n_nodes, dtype=np.int64)
+    below[:n_counted] = np.random.default_rng(0).integers(2**62, size=n_counted)
+    order, parents = rooted(pairs, n_nodes)  # at a counted node, so that equal sides are the same
+    for node in order[::-1]:
+        if parents[node] >= 0:
+            below[parents[node]] ^= below[node]
+    return below[np.where(parents[pairs[:, 0]] == pairs[:, 1], pairs[:, 0], pairs[:, 1])]
+
+
 def find(leader: list[int], node: int) -> int:
     """Return the leader of a node in a union-find forest, and shorten the path to it."""
     while leader[node] != node:

@@ -11,11 +11,12 @@ import numpy as np
 from .._data.passes import PairGroup, over_pairs
 from .._data.recording import Recording
 from .._spectra.cross_spectra import CrossSpectra
-from .._spectra.fourier import transform
+from .._spectra.fourier import TINY_POWER, transform
 from .._spectra.partial import residuals
 from .._spectra.plan import Bands, Plan
 from .._spectra.rates import FLOOR
 from .._spectra.segments import Segments
+from .._structure.beyond.excerpt import Joint
 from .._structure.drivers.removal import Drivers
 from .._utils.arrays import BLOCK, Floats, Ints, to_host
 from .._utils.indexing import ceil_div, offsets, ranges, slices
@@ -24,6 +25,7 @@ from .._utils.workers import Reading, Workers
 _LEAST_CHUNK_SEGMENTS = 32  # so that a chunk's last segment, which is moved back, matters little
 _EDGES_PER_GROUP = 64
 _ARRAYS_PER_EDGE = 4  # of a block's size, which should all stay in cache
+_RIDGE = 1e-10  # keeps a family with copies solvable
 _LEAST_ENERGY = 1e-6  # of a window, under a segment that is cut short
 
 
@@ -51,6 +53,52 @@ def held_out_gain(
         group_size=_EDGES_PER_GROUP,
     )
     return float(sum(np.sum(gain / np.maximum(n_rows, 1)) for gain, n_rows in groups))
+
+
+class Family(NamedTuple):
+    """A channel, its parent in a tree, and further channels that help to predict it.
+
+    `channels` has them in that order, and `trained` their spectra.
+    """
+
+    channels: list[int]
+    trained: Joint
+
+
+def families_gain(held_out: Segments, families: list[Family], workers: Workers) -> float:
+    """Return the log-likelihood per sample that the further channels add to a tree's."""
+    groups = [
+        [
+            Reading(_family_gain, chunk, trained)
+            for chunk in _chunks_of_rows(held_out.select(np.array(channels)))
+        ]
+        for channels, trained in families
+    ]
+    return float(sum(gain / max(n_rows, 1) for gain, n_rows in workers.totals(groups, "Score")))
+
+
+def _family_gain(chunk: Segments, trained: Joint) -> Floats:
+    """Return a family's gain summed over rows, and the number of those rows."""
+    recording, plan = chunk.recording, chunk.plan
+    cover = _cover(recording.runs.length, plan)
+    segments = _cut(to_host(recording.samples()), cover.start, cover.length, plan)
+    coefficients = residuals(transform(segments, plan, gappy=recording.gappy), chunk.gains)
+    freedom = plan.independent(trained.n_segments)
+    size = np.sqrt(np.einsum("fii->fi", trained.matrix).real + TINY_POWER)[:, None]
+    coherency = trained.matrix / size / size.mT + _RIDGE * np.eye(chunk.n_channels)
+    x = coefficients.complex() / size / np.sqrt((freedom + plan.n_confounders) / trained.n_segments)
+
+    def log_density(channels: slice) -> Floats:
+        """Return that of the Student-t that the training segments predict, up to a constant."""
+        part, matrix = x[..., channels], coherency[:, channels, channels]
+        distance = np.einsum("fsi,fis->fs", part, np.linalg.solve(matrix, part.conj().mT)).real
+        sharpness = np.log(freedom - np.arange(part.shape[2])).sum() - np.linalg.slogdet(matrix)[1]
+        return plan.weights @ (sharpness[:, None] - (freedom + 1) * np.log1p(distance))
+
+    given_all = log_density(slice(None)) - log_density(slice(1, None))
+    given_parent = log_density(slice(2)) - log_density(slice(1, 2))
+    n_rows = cover.n_new * coefficients.mask().prod(axis=1)
+    return np.array([n_rows @ (given_all - given_parent), n_rows.sum()])
 
 
 def drivers_gain(

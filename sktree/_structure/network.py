@@ -11,6 +11,7 @@ from .._conditioning.account import Account
 from .._data.nodes import Nodes
 from .._graph.edges import Edges, Forests
 from .._spectra.cross_spectra import CrossSpectra
+from .._spectra.delays import Delays
 from .._spectra.plan import Plan
 from .._utils.arrays import Bools, Complexes, Floats, Ints
 from .._utils.deferred import Deferred
@@ -24,7 +25,7 @@ class Network:
     ----------
     nodes : Nodes
     edges : Edges
-        Positions among `nodes.channels`, and rates in nats per sample. The strongest is first.
+        Positions among `all_nodes.channels`, and rates in nats per sample. The strongest is first.
     fs : float or None
         The sampling rate in hertz, if it is known.
     account : Account
@@ -35,6 +36,11 @@ class Network:
     edges: Edges
     fs: float | None
     account: Account
+
+    @property
+    def all_nodes(self) -> Nodes:
+        """The recorded nodes, and after them any junctions."""
+        return self.nodes
 
     @property
     def rates(self) -> Floats:
@@ -58,11 +64,11 @@ class Network:
 
     def columns(self) -> Ints:
         """Return the edges as positions among the user's columns, in an array of their own."""
-        return self.nodes.channels[self.edges.pairs]
+        return self.all_nodes.channels[self.edges.pairs]
 
     def labels(self, channels: Ints) -> pd.Index:
         """Return the labels of some channels."""
-        return self.nodes.labels[self.nodes.channels[channels]]
+        return self.all_nodes.labels[self.all_nodes.channels[channels]]
 
 
 @dataclass(frozen=True)
@@ -106,3 +112,34 @@ class DirectedNetwork(Network):
 
     lags: Ints
     confidence: Floats
+
+
+@dataclass(frozen=True)
+class LatentNetwork(Network):
+    """A network that may have junctions and loops.
+
+    Attributes
+    ----------
+    n_junctions : int
+    is_loop : ndarray of bool, of shape (n_edges,)
+    plan : Plan
+    delays : Delays
+        Of the edges between two channels, as are the `p_values`.
+    p_values : Deferred
+    """
+
+    n_junctions: int
+    is_loop: Bools
+    plan: Plan
+    delays: Delays
+    p_values: Deferred
+
+    @property
+    def all_nodes(self) -> Nodes:
+        """The recorded nodes, and after them any junctions."""
+        return self.nodes.with_junctions(self.n_junctions)
+
+    @property
+    def is_recorded(self) -> Bools:
+        """Which edges join two channels."""
+        return self.edges.pairs.max(axis=1) < len(self.nodes.channels)

@@ -9,6 +9,7 @@ from sklearn.utils import estimator_checks
 from sktree import (
     ChowLiuSpectralTree,
     DirectedLTITree,
+    SpectralNetwork,
     information_score,
 )
 from tests.helpers import with_filter
@@ -20,7 +21,7 @@ def waived(estimator):
 
 
 @estimator_checks.parametrize_with_checks(
-    [ChowLiuSpectralTree(), DirectedLTITree()], expected_failed_checks=waived
+    [ChowLiuSpectralTree(), DirectedLTITree(), SpectralNetwork()], expected_failed_checks=waived
 )
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_conformance(estimator, check):

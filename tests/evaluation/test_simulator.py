@@ -84,6 +84,10 @@ def test_topologies():
         ({"filters": {(0, 1): [1, 2, 3]}}, r"filters.*\(b, a\)"),
         ({"filters": {(0, 1): ([1], [1])}, "topology": "chain"}, "filters must be keyed"),
         ({"snr": 0}, "snr"),
+        ({"hidden": [10]}, "hidden.*below 10"),
+        ({"hidden": range(9)}, "hidden.*two nodes"),
+        ({"sensor_noise": [1, 2]}, "sensor_noise"),
+        ({"n_drivers": -1}, "n_drivers"),
         ({"noise_power": -1}, "noise_power"),
         ({"random_state": "x"}, "random_state"),
     ],
@@ -91,3 +95,23 @@ def test_topologies():
 def test_bad_parameters(options, message):
     with pytest.raises(ValueError, match=message):
         LTITreeSimulator(**options)
+
+
+def test_hidden_nodes_are_left_out_of_the_same_sample():
+    whole = LTITreeSimulator(12, random_state=0)
+    branching = np.bincount(whole.edges.ravel()) >= 3
+    frame = LTITreeSimulator(12, hidden="branching", random_state=0).sample(50, as_frame=True)
+    assert_array_equal(frame, whole.sample(50)[:, ~branching])
+    assert list(frame) == [f"x{node}" for node in np.flatnonzero(~branching)]
+
+
+def test_sensors_add_the_powers_that_are_asked_for():
+    def errors(**options):
+        clean, seen = (LTITreeSimulator(4, snr=3, random_state=0, **o) for o in ({}, options))
+        X = clean.sample(50_000, random_state=1)
+        return np.cov((seen.sample(50_000, random_state=1) - X).T / X.std(axis=0)[:, None])
+
+    assert_allclose(errors(sensor_noise=[0, 0.5, 1, 2]), np.diag([0, 0.5, 1, 2]), atol=0.05)
+    driven = errors(n_drivers=1, driver_power=2)
+    assert_allclose(driven.diagonal(), 2, rtol=0.05)
+    assert np.linalg.matrix_rank(driven, tol=1e-6) == 3  # one signal through three taps

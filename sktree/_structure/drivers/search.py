@@ -50,6 +50,7 @@ _TIMES_THE_NEXT = 4  # by which the last driver's gain exceeds that of one more 
 _TIMES_LEAKAGE = 2  # by which all drivers' gain exceeds that of longer segments,
 _ROWS_PER_LONG_LENGTH = 4  # of which there are seven
 _LEAST_REACH = 0.6  # of the panel's channels, in which each driver must be audible
+_FEWEST_REACHED = 6  # channels. A factor that stands in for a loop's lost edge reaches fewer
 _AUDIBLE = 0.15  # of what a channel's neighbours leave of it,
 _LUCK = 3  # beyond this many times the noise of such an estimate
 
@@ -192,6 +193,7 @@ def _count(panel: Recording, plan: Plan, observed: Floats, most: int) -> int:
 
     of_flaws = _TIMES_LEAKAGE * _leakage(panel, sample) + _lost_to_fills(spectra, observed)
     model = tree_alone = factors_beside(spectra, spectra, 0)
+    least_reach = max(_LEAST_REACH * panel.n_channels, _FEWEST_REACHED)
     count, last_gain = 0, 0.0
     for n_factors in range(1, most + 2):
         larger = fit_factors(spectra, n_factors, model, _COUNTED)
@@ -200,8 +202,8 @@ def _count(panel: Recording, plan: Plan, observed: Floats, most: int) -> int:
             count = n_factors - 1
         total = larger.likelihood - tree_alone.likelihood
         is_faint = gain < max(_LEAST_GAIN * panel.n_channels, _LEAST_SHARE * total)
-        reach = np.mean(larger.loudness() > _AUDIBLE + _LUCK / sample.freedom, axis=0)
-        if is_faint or total < of_flaws or reach.min() < _LEAST_REACH:
+        reach = np.sum(larger.loudness() > _AUDIBLE + _LUCK / sample.freedom, axis=0)
+        if is_faint or total < of_flaws or reach.min() < least_reach:
             break
         model, last_gain = larger, gain
     return count

@@ -6,7 +6,7 @@ from examples.benchmarks.workloads import driven, lti_tree
 from sktree import ChowLiuSpectralTree, DirectedLTITree, LTITreeSimulator, edge_support
 from sktree._conditioning import conditioner
 from sktree._structure.drivers import search
-from tests.helpers import noise, pairs
+from tests.helpers import noise, pairs, ring
 
 
 @pytest.fixture(scope="module")
@@ -100,3 +100,7 @@ def test_resamples_are_free_of_the_driver(one_driver):
 def test_impossible_counts_are_refused(Tree, X, n_drivers, message):
     with pytest.raises(ValueError, match=f"n_drivers.*{message}"):
         Tree(n_drivers=n_drivers).fit(X)
+
+
+def test_a_loop_is_no_driver():
+    assert ChowLiuSpectralTree().fit(ring(20_000)[0]).n_drivers_ == 0

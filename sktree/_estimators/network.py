@@ -1,0 +1,265 @@
+"""The estimator for networks that may not be trees of the recorded channels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from .._conditioning.account import give_account
+from .._data.source import Source
+from .._graph.edges import Edges, among, splits
+from .._graph.spanning import kruskal
+from .._inference.network_model import NetworkModel
+from .._spectra.delays import delays
+from .._spectra.lags import unwhitened_coherency
+from .._spectra.routes import spectra_of_pairs
+from .._structure.beyond.search import NetworkSearch, Wiring
+from .._structure.network import LatentNetwork
+from .._structure.search import Outcome, without_drivers
+from .._structure.tree import warn_of_oddities
+from .._utils.arrays import Ints
+from .._utils.workers import Workers
+from .base import Resamples
+from .constraints import EdgeConstraints
+from .parameters import check_matrix_fits
+from .spectral import BaseSpectralTree, Task
+from .tables import latent_table, with_support
+
+_N_VOTES = 96  # resamples, six in each view
+_FITS_VOTE = 0.05  # of them all: it alone sees the data with all conditioning and no added noise
+_N_BLOCKS = 64  # of time, which a resample weights anew
+
+
+class _Found(NamedTuple):
+    """A network, the tree of the channels that it was found from, and the steps before that."""
+
+    task: Task
+    outcome: Outcome
+    search: NetworkSearch
+    start: Ints
+    wiring: Wiring
+
+
+class SpectralNetwork(BaseSpectralTree):
+    """Find a network that may have unrecorded junctions, noisy sensors and loops.
+
+    It starts from the tree of :class:`ChowLiuSpectralTree`, and adds only what the data demand.
+    On a true tree it returns that tree, so it also tells whether the data are one. A noisy sensor
+    stands for the node that it measures, wherever lags can tell it from a junction.
+
+    Parameters
+    ----------
+    segment_length : int or "auto", default="auto"
+        Rows in a segment. It should be several times the longest delay.
+    junctions : bool, default=True
+        Whether to add unrecorded nodes where three or more branches meet. False gives the best
+        tree over the recorded channels, from the agreement of many views and from lags.
+    loops : bool, default=True
+        Whether to add edges that close loops of four or more edges.
+    n_drivers, constraints, fs, band, confounders, alpha, n_jobs, verbose
+        As for :class:`ChowLiuSpectralTree`. Constraints hold for pairs of recorded channels.
+
+    Attributes
+    ----------
+    edges_ : ndarray of shape (n_edges, 2)
+        Column positions, the lower first. Junctions are numbered from `n_features_in_`. The
+        strongest edge comes first.
+    n_junctions_, n_drivers_ : int
+        The numbers of junctions that were added, and of drivers that were removed.
+    segment_length_ : int
+        The segment length used.
+    fs_ : float or None
+        The sampling rate, from `fs` or the input. None if delays are counted in samples.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        The columns' names, if all are strings.
+
+    Examples
+    --------
+    >>> from sktree import LTITreeSimulator, SpectralNetwork
+    >>> star = LTITreeSimulator(4, topology="star", hidden=[0], random_state=0)
+    >>> sorted(SpectralNetwork().fit(star.sample(4000)).edges_.tolist())
+    [[0, 3], [1, 3], [2, 3]]
+    """
+
+    def __init__(
+        self,
+        segment_length: int | Literal["auto"] = "auto",
+        *,
+        junctions: bool = True,
+        loops: bool = True,
+        n_drivers: int | Literal["auto"] = "auto",
+        constraints: EdgeConstraints | None = None,
+        fs: float | None = None,
+        band: Any = None,
+        confounders: Any = None,
+        alpha: float | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.segment_length = segment_length
+        self.junctions = junctions
+        self.loops = loops
+        self.n_drivers = n_drivers
+        self.constraints = constraints
+        self.fs = fs
+        self.band = band
+        self.confounders = confounders
+        self.alpha = alpha
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Find the network.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_channels), or trials
+            As for :meth:`ChowLiuSpectralTree.fit`.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        source = self._read_training_data(X)
+        with self._workers(source) as workers:
+            found = self._find_network(source, workers)
+            network = self._network_of(found, source, workers)
+            model = self._model_of(found, workers)
+        self._remember(source, found.outcome, network)
+        self._model = model
+        self.edges_ = network.columns()
+        self.n_junctions_ = network.n_junctions
+        self.segment_length_ = network.plan.length
+        return self
+
+    def score(self, X: Any, y: None = None) -> float:
+        """Return the log-likelihood that the network gains over independent channels on new data.
+
+        It is on the scale of :meth:`ChowLiuSpectralTree.score`, and the same for a plain tree.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_channels), or trials
+            Held-out data, of any length.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            Nats per sample. Higher is better, and noise scores 0 or less.
+        """
+        source = self._read_new_data(X)
+        return self._score(source, self._model.gain, self._model.plan.bands)
+
+    def edge_table(self, *, support: Any = None) -> pd.DataFrame:
+        """Describe each edge, in the order of `edges_`.
+
+        Parameters
+        ----------
+        support : ndarray or DataFrame of shape (n_nodes, n_nodes), default=None
+            What :func:`edge_support` returned. It adds the column `support`.
+
+        Returns
+        -------
+        DataFrame
+            source, target
+                The nodes' labels. A junction's is its number, or "junction" and that number if
+                the columns have labels. Of two channels, the source leads.
+            mi_rate
+                Nats per sample. That of a junction's edge is inferred from the channels around it.
+            kind
+                "loop" for an edge that was added to the tree, else "tree".
+            p_value, delay, delay_se
+                As for :meth:`ChowLiuSpectralTree.edge_table`, or NaN for a junction's edge.
+        """
+        check_is_fitted(self)
+        return with_support(latent_table(self._network), support, self._network)
+
+    def _find_network(self, source: Source, workers: Workers) -> _Found:
+        check_matrix_fits(source.values.shape, remedy="use ChowLiuSpectralTree(store_rates=False)")
+        task = self._settle(source, workers, keep_matrix=True)
+        prepare = partial(
+            NetworkSearch.of, workers=workers, junctions=self.junctions, loops=self.loops
+        )
+        whole = self._first_tree(task, workers)
+        outcome = without_drivers(whole, self.n_drivers, workers)
+        in_doubt = outcome.drivers is not None and self.n_drivers == "auto"
+        if in_doubt and not prepare(whole.tree).needs_drivers(outcome.tree.edges.pairs):
+            outcome = whole
+        warn_of_oddities(outcome.tree, task.nodes)
+
+        start = self._forest(outcome, workers)
+        if not self.junctions:
+            start = self._voted_tree(task, outcome, start, workers)
+        search = prepare(outcome.tree)
+        return _Found(task, outcome, search, start, search(start))
+
+    def _voted_tree(self, task: Task, outcome: Outcome, fitted: Ints, workers: Workers) -> Ints:
+        """Return the tree that most views of the data agree on. Its seed is fixed."""
+        trees = self._resampled_trees(task, outcome, _N_VOTES, np.random.default_rng(0), workers)
+        pairs, votes = np.unique(np.concatenate([fitted, *trees]), axis=0, return_counts=True)
+        ranked = pairs[
+            np.argsort(-votes - _FITS_VOTE * _N_VOTES * among(pairs, fitted), kind="stable")
+        ]
+        return ranked[kruskal(ranked, len(task.nodes.channels))]
+
+    def _network_of(self, found: _Found, source: Source, workers: Workers) -> LatentNetwork:
+        task, outcome, search, _, (tree, loops, _) = found
+        spectral, n_channels = outcome.tree, len(task.nodes.channels)
+        pairs = np.concatenate([tree.pairs(), loops])
+        edges = Edges(
+            pairs, np.array([search.rate(tree, pair) for pair in pairs.tolist()])
+        ).in_order()
+
+        recorded = edges.pairs[edges.pairs[:, 1] < n_channels]
+        spectra = spectra_of_pairs(spectral.segments, recorded, workers)
+        filters = outcome.conditioner.polynomials()[recorded.T]
+        coherency = unwhitened_coherency(spectra, filters, spectral.plan)
+        return LatentNetwork(
+            task.nodes,
+            edges,
+            fs=self.fs or source.fs,
+            account=give_account(task.survey, task.nodes, outcome.conditioner),
+            n_junctions=len(tree.junctions),
+            is_loop=among(edges.pairs, loops),
+            plan=spectral.plan,
+            delays=delays(coherency, spectra.count, spectral.plan),
+            p_values=self._p_values(outcome, recorded, spectra, workers),
+        )
+
+    def _model_of(self, found: _Found, workers: Workers) -> NetworkModel:
+        """Return the density of what is reported: sensors' noise counts only with `junctions`."""
+        tree, loops, as_seen = found.wiring
+        pairs, latent = (found.start, as_seen) if self.junctions else (tree.pairs(), tree)
+        return NetworkModel.of(found.outcome.tree, pairs, latent, loops, workers)
+
+    def _resample(
+        self, source: Source, n_resamples: int, rng: np.random.Generator, workers: Workers
+    ) -> Resamples:
+        task, outcome, search, _, wiring = self._find_network(source, workers)
+        n_channels, fitted = len(task.nodes.channels), wiring.tree.pairs()
+        of_junctions = fitted[:, 1] >= n_channels
+        sides = splits(fitted, n_channels)[of_junctions]
+
+        def edges() -> Iterator[Ints]:
+            starts = self._resampled_trees(task, outcome, n_resamples, rng, workers)
+            for start in workers.progress(starts, n_resamples, "Networks"):
+                tree, loops, _ = search.resampled(rng.dirichlet(np.ones(_N_BLOCKS)))(start)
+                pairs = tree.pairs()
+                # A junction has no name, so its edge is known by how it divides the channels.
+                alike = fitted[of_junctions][np.isin(sides, splits(pairs, n_channels))]
+                chosen = np.concatenate([pairs[pairs[:, 1] < n_channels], alike, loops])
+                yield np.concatenate([chosen, chosen[:, ::-1]])
+
+        return Resamples(task.nodes.with_junctions(len(wiring.tree.junctions)), edges())

@@ -1,0 +1,155 @@
+"""What the two undirected estimators share: from the data to a spectral tree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from .._conditioning.learn import learn_conditioners
+from .._data.nodes import Nodes, mark_confounders
+from .._data.pauses import inspect
+from .._data.roles import find_nodes, warn_of_slow_channels
+from .._data.source import Source
+from .._data.survey import Survey
+from .._graph.edges import components
+from .._inference.resampling import resample, spectral_trees
+from .._inference.significance import significance_of
+from .._search.choice import Choices
+from .._search.lengths import first_segments, open_lengths
+from .._search.listed_pairs import gaussian_p_values
+from .._spectra.cross_spectra import CrossSpectra
+from .._spectra.plan import Plan
+from .._structure.search import Outcome, find_plain_tree, find_robust_tree, without_drivers
+from .._structure.tree import Rules, SpectralTree, warn_of_oddities
+from .._utils.arrays import Bools, Floats, Ints
+from .._utils.deferred import Deferred
+from .._utils.validation import is_word
+from .._utils.workers import Workers
+from .base import BaseTree
+from .constraints import EdgeConstraints, resolve
+from .parameters import check_band, is_flat_window
+
+_TAPER_OVERLAP = 0.5  # Welch's: it wins back most of what a taper's ends waste
+
+
+class Task(NamedTuple):
+    """The surveyed rows and the columns in use, and the rules of the search among them."""
+
+    survey: Survey
+    nodes: Nodes
+    rules: Rules
+
+
+class BaseSpectralTree(BaseTree):
+    """Base class of the estimators that start from the Chow-Liu tree.
+
+    One that lacks some of `ChowLiuSpectralTree`'s parameters gets the defaults below.
+    """
+
+    segment_length: int | Literal["auto"]
+    fs: float | None
+    band: Any
+    confounders: Any
+    n_drivers: int | Literal["auto"]
+    constraints: EdgeConstraints | None
+    alpha: float | None
+
+    n_segments: int | None = None
+    window: Any = "auto"
+    overlap: float | Literal["auto"] = "auto"
+    robust: bool = True
+    coupling: Literal["total", "lagged"] = "total"
+
+    def _settle(self, source: Source, workers: Workers, *, keep_matrix: bool) -> Task:
+        """Settle the rows and columns in use, and the plans to choose among."""
+        is_confounder = mark_confounders(self.confounders, source.labels)
+        plan = self._settled_plan(source)
+
+        survey = inspect(source, workers, drop_stalls=self.robust)
+        length = None if self.segment_length == "auto" else int(self.segment_length)
+        if self.n_segments is not None:
+            runs, length = first_segments(survey.recording.runs, length, self.n_segments)
+            survey = survey.during(runs, workers)
+        nodes = find_nodes(source, survey, is_confounder, workers)
+        if self.robust:
+            warn_of_slow_channels(survey, nodes, self.fs or source.fs, workers)
+        plan = replace(plan, n_confounders=len(nodes.confounders))
+        choices = Choices(plan, open_lengths(survey.recording.runs, plan, length))
+        if self.robust and is_word(self.window, "auto"):
+            choices = replace(choices, taper_overlap=self._overlap("hann"))
+        constraints = resolve(self.constraints, nodes, directed=False)
+        return Task(survey, nodes, Rules(choices, constraints, self.robust, keep_matrix))
+
+    def _settled_plan(self, source: Source) -> Plan:
+        """Return the plan as far as the parameters fix it. Its length is still open."""
+        window = "boxcar" if is_word(self.window, "auto") else self.window
+        bands = check_band(self.band, self.fs or source.fs)
+        return Plan(1, window, self._overlap(window), bands, lagged=self.coupling == "lagged")
+
+    def _overlap(self, window: Any) -> float:
+        if self.overlap != "auto":
+            return float(self.overlap)
+        is_flat = window == "boxcar" or (window != "hann" and is_flat_window(window))
+        return 0.0 if is_flat else _TAPER_OVERLAP
+
+    def _find_tree(self, task: Task, workers: Workers) -> Outcome:
+        n_drivers = self.n_drivers
+        # Mixing at lag 0 is a common signal too, and lagged coupling is already blind to it.
+        if n_drivers == "auto" and (not self.robust or self.coupling == "lagged"):
+            n_drivers = 0
+        outcome = without_drivers(self._first_tree(task, workers), n_drivers, workers)
+        warn_of_oddities(outcome.tree, task.nodes)
+        return outcome
+
+    def _first_tree(self, task: Task, workers: Workers) -> Outcome:
+        survey, nodes, rules = task
+        if not self.robust:
+            return find_plain_tree(survey, nodes, rules, workers)
+        # Lagged coupling needs one filter for all, or mixing would get a lag.
+        recording, pooled = survey.view_of(nodes), rules.choices.plan.lagged
+        (conditioner,) = learn_conditioners(recording, survey, ["full"], workers, pooled=pooled)
+        return find_robust_tree(recording, conditioner, rules, workers)
+
+    def _p_values(
+        self, outcome: Outcome, pairs: Ints, spectra: CrossSpectra, workers: Workers
+    ) -> Deferred:
+        tree = outcome.tree
+        if not self.robust:
+            return Deferred(partial(gaussian_p_values, spectra, tree.plan, tree.n_tests))
+        test = partial(significance_of(outcome), pairs, spectra)
+        is_own_copy = tree.segments.recording.transform is None  # which the user can't change
+        if self.alpha is None and is_own_copy:
+            return Deferred(partial(_run_later, test, self.n_jobs, self.verbose))
+        return Deferred(test(workers))
+
+    def _kept(self, tree: SpectralTree, p_values: Deferred) -> Bools:
+        return (p_values() <= self.alpha) | tree.rules.constraints.require(tree.edges.pairs)
+
+    def _forest(self, outcome: Outcome, workers: Workers) -> Ints:
+        """Return the edges of a tree that `alpha` keeps."""
+        tree, pairs = outcome.tree, outcome.tree.edges.pairs
+        if self.alpha is None:
+            return pairs
+        return pairs[self._kept(tree, self._p_values(outcome, pairs, tree.spectra, workers))]
+
+    def _resampled_trees(
+        self,
+        task: Task,
+        outcome: Outcome,
+        n_resamples: int,
+        rng: np.random.Generator,
+        workers: Workers,
+    ) -> Iterator[Ints]:
+        group = components(self._forest(outcome, workers), len(task.nodes.channels))
+        raw = task.survey.view_of(task.nodes)
+        resampled = resample(outcome, raw, group, n_resamples, rng, workers, given_others=True)
+        return spectral_trees(outcome.tree, resampled)
+
+
+def _run_later(test: Any, n_jobs: int | None, verbose: int) -> Floats:
+    with Workers(n_jobs, verbose) as workers:
+        return test(workers)
