@@ -40,16 +40,17 @@ class ChowLiuSpectralTree(BaseSpectralTree):
     ----------
     segment_length : int or "auto", default="auto"
         Rows in a segment, the paper's M. It should be several times the longest delay.
-        "auto" picks a power of two from the data, unless `n_segments` is set.
+        "auto" picks one from the data, unless `n_segments` is set.
     n_segments : int, default=None
         The paper's L. Alone, it sets ``segment_length = n_samples // n_segments``. Only the
         first ``n_segments * segment_length`` rows are used.
     window : str, tuple or "auto", default="auto"
         Any window of :func:`scipy.signal.get_window`. "auto" is a boxcar (Bartlett's method),
         or Hann if `robust` is set and the boxcar's leakage or noise would matter.
+        ``("multitaper", NW)`` averages 2 NW - 1 Slepian tapers, and needs only one segment.
     overlap : float or "auto", default="auto"
         The fraction of a segment that the next one shares, up to 0.99. "auto" is 0 for a boxcar
-        and 0.5 for any other window.
+        or Slepian tapers, and 0.5 for any other window.
     robust : bool, default=True
         Whiten each channel, clip wild values and remove the rates' bias, so that drift, hum
         and spikes do no harm. False is the paper as published, on mean-removed data.
@@ -290,7 +291,7 @@ class ChowLiuSpectralTree(BaseSpectralTree):
         else:
             self.mi_rates_ = beside(source.values, _dense_rates(tree.matrix, network.nodes))
         self.segment_length_ = tree.plan.length
-        self.n_segments_ = tree.segments.count
+        self.n_segments_ = tree.segments.count // tree.plan.n_tapers
         self.window_ = tree.plan.window
 
     def _resample(

@@ -24,9 +24,10 @@ class _Rule(NamedTuple):
     expected: str
 
 
-def is_flat_window(window: Any) -> bool:
-    """Tell whether a window is a boxcar by any name."""
-    return bool(np.ptp(Plan(_TRIAL_LENGTH, window).taper) == 0)
+def fades_out(window: Any) -> bool:
+    """Tell whether a window wastes a segment's ends, as no boxcar or set of tapers does."""
+    plan = Plan(_TRIAL_LENGTH, window)
+    return plan.n_tapers == 1 and bool(np.ptp(plan.tapers) > 0)
 
 
 _RULES = {
@@ -39,7 +40,8 @@ _RULES = {
     ),
     "window": _Rule(
         lambda value: is_word(value, "auto") or Plan(_TRIAL_LENGTH, value).has_taper(),
-        '"auto" or a window of scipy.signal.get_window, such as "hann" or ("kaiser", 6)',
+        '"auto", ("multitaper", NW) with NW of 1 or more, or a window of scipy.signal.get_window, '
+        'such as "hann" or ("kaiser", 6)',
     ),
     "overlap": _Rule(
         lambda value: (

@@ -31,7 +31,7 @@ from .._utils.validation import is_word
 from .._utils.workers import Workers
 from .base import BaseTree
 from .constraints import EdgeConstraints, resolve
-from .parameters import check_band, is_flat_window
+from .parameters import check_band, fades_out
 
 _TAPER_OVERLAP = 0.5  # Welch's: it wins back most of what a taper's ends waste
 
@@ -93,8 +93,7 @@ class BaseSpectralTree(BaseTree):
     def _overlap(self, window: Any) -> float:
         if self.overlap != "auto":
             return float(self.overlap)
-        is_flat = window == "boxcar" or (window != "hann" and is_flat_window(window))
-        return 0.0 if is_flat else _TAPER_OVERLAP
+        return _TAPER_OVERLAP if fades_out(window) else 0.0
 
     def _find_tree(self, task: Task, workers: Workers) -> Outcome:
         n_drivers = self.n_drivers

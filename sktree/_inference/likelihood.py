@@ -97,7 +97,7 @@ def _family_gain(chunk: Segments, trained: Joint) -> Floats:
 
     given_all = log_density(slice(None)) - log_density(slice(1, None))
     given_parent = log_density(slice(2)) - log_density(slice(1, 2))
-    n_rows = cover.n_new * coefficients.mask().prod(axis=1)
+    n_rows = cover.n_new.repeat(plan.n_tapers) * coefficients.mask().prod(axis=1)
     return np.array([n_rows @ (given_all - given_parent), n_rows.sum()])
 
 
@@ -149,7 +149,8 @@ def _chunk_gain(chunk: Segments, group: PairGroup, trained: CrossSpectra) -> Flo
         if plan.lagged:
             without_lag = replace(trained, imag=np.zeros_like(trained.imag))
             gain -= _predictive_gain(first, second, without_lag, plan)
-        n_rows = cover.n_new[block, None] * coefficients.mask()[:, pairs].prod(axis=2)
+        n_new = cover.n_new[block].repeat(plan.n_tapers)
+        n_rows = n_new[:, None] * coefficients.mask()[:, pairs].prod(axis=2)
         total += np.sum(gain * n_rows, axis=0), n_rows.sum(axis=0)
     return total
 
@@ -171,7 +172,8 @@ def _cut(samples: Floats, start: Ints, length: Ints, plan: Plan) -> Floats:
     segments = samples[start[:, None] + np.clip(position, 0, length - 1)]
     if length.min() < plan.length:
         inside = (position >= 0) & (position < length)
-        energy = inside @ plan.taper**2 / (plan.taper @ plan.taper)
+        power = np.sum(plan.tapers**2, axis=0)
+        energy = inside @ power / power.sum()
         gain = inside / np.sqrt(np.maximum(energy, _LEAST_ENERGY))[:, None]
         segments *= gain[..., None]
     return segments

@@ -63,9 +63,15 @@ def has_enough_segments(runs: Runs, plan: Plan) -> bool:
 
 
 def _automatic_lengths(runs: Runs, plan: Plan) -> list[int]:
-    """List the powers of two that leave enough segments and resolve the bands."""
+    """List lengths, each twice the last, that leave enough segments and resolve the bands.
+
+    They are powers of two. But with several tapers one segment is enough, and a power of two could
+    leave half a run unused, so they are then the longest run and its halves.
+    """
     highest_power = min(runs.longest.bit_length() - 1, _LONGEST_POWER)
     lengths = [2**power for power in range(1, highest_power + 1)]
+    if plan.n_tapers > 1:
+        lengths = [runs.longest >> (runs.longest.bit_length() - n.bit_length()) for n in lengths]
     plans = [replace(plan, length=size) for size in lengths]
     lengths = [one.length for one in plans if one.has_taper() and has_enough_segments(runs, one)]
     if plan.bands is None:

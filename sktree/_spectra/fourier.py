@@ -90,11 +90,15 @@ class Coefficients:
 
 
 def transform(segments: Array, plan: Plan, *, gappy: bool) -> Coefficients:
-    """Transform segments of shape (n_segments, length, n_channels), which may be `gappy`."""
+    """Transform segments of shape (n_segments, length, n_channels), which may be `gappy`.
+
+    With several tapers, each segment gives that many in a row.
+    """
     xp = namespace(segments)
-    n_segments, length, n_channels = segments.shape
     if plan.window != "boxcar":
-        segments = segments * beside(segments, plan.taper[:, None])
+        tapered = segments[:, None, ...] * beside(segments, plan.tapers[..., None])
+        segments = xp.reshape(tapered, (-1, *segments.shape[1:]))
+    n_segments, length, n_channels = segments.shape
     shape = ((length + 1) // 2, 2, n_segments, n_channels)
     parts = xp.empty(shape, dtype=xp.float64, device=segments.device)
     if length % 2:

@@ -11,7 +11,6 @@ from scipy import fft, signal, special
 
 from .._data.runs import Runs
 from .._utils.arrays import Bools, Floats, Ints
-from .._utils.indexing import ceil_div
 
 Bands: TypeAlias = tuple[tuple[float, float], ...]  # in cycles per sample
 
@@ -26,13 +25,14 @@ class Plan:
     """The segments, window and frequencies of a spectral estimate.
 
     A `count` is a number of segments: a scalar, or an array with one entry a pair of channels.
+    A segment counts once for each of its tapers.
 
     Attributes
     ----------
     length : int
         The rows in a segment: the paper's M.
     window : str or tuple
-        As for `scipy.signal.get_window`.
+        As for `scipy.signal.get_window`, or ("multitaper", NW).
     overlap : float
         The fraction of a segment that the next one shares.
     bands : tuple of (low, high), or None
@@ -55,18 +55,32 @@ class Plan:
         """The rows from the start of one segment to the start of the next."""
         return max(1, self.length - int(self.overlap * self.length + _ROUNDING))
 
+    @property
+    def is_multitaper(self) -> bool:
+        """Whether the window stands for Slepian tapers."""
+        return isinstance(self.window, tuple) and self.window[:1] == ("multitaper",)
+
+    @property
+    def n_tapers(self) -> int:
+        """How many tapers each segment is seen through. Further Slepian ones would leak."""
+        return int(2 * self.window[1]) - 1 if self.is_multitaper else 1
+
     @cached_property
-    def taper(self) -> Floats:
-        """The window's values, shape (length,)."""
+    def tapers(self) -> Floats:
+        """The window's values, shape (n_tapers, length)."""
         if self.window == "boxcar":
-            return np.ones(self.length)
-        return signal.get_window(self.window, self.length)
+            return np.ones((1, self.length))
+        if self.is_multitaper:
+            _, time_bandwidth = self.window
+            return signal.windows.dpss(self.length, time_bandwidth, self.n_tapers)
+        return signal.get_window(self.window, self.length)[None]
 
     def has_taper(self) -> bool:
         """Tell whether SciPy makes a usable window of this length."""
         try:
-            return bool(np.isfinite(self.taper).all() and self.taper.any())
-        except (ValueError, TypeError, IndexError):
+            is_usable = np.isfinite(self.tapers).all() and self.tapers.any()
+            return bool(is_usable) and self.tapers.shape == (self.n_tapers, self.length)
+        except (ValueError, TypeError, IndexError, OverflowError):
             return False
 
     @cached_property
@@ -94,19 +108,18 @@ class Plan:
 
     def n_segments(self, runs: Runs) -> int:
         """Count the segments in some runs."""
-        return runs.total(self.length, self.step)
+        return self.n_tapers * runs.total(self.length, self.step)
 
     def independent(self, count: Any) -> Any:
         """Return how many independent segments a count is worth, after confounders."""
-        shifts = np.arange(1, ceil_div(self.length, self.step))  # in steps, at which they overlap
-        if len(shifts):
+        if self.step < self.length:
             # Welch's variance of a mean of correlated periodograms: the sum, over the shifts that
-            # `count` segments have, of their squared correlation times 1 - shift / count.
-            shared = self.lag_window[shifts * self.step] ** 2
-            n_shifts = np.clip(np.asarray(count, dtype=np.intp) - 1, 0, len(shifts))
+            # so many segments have, of their squared correlation times 1 - shift / n_segments.
+            shared, n_segments = self._shared_by_shift, np.asarray(count) / self.n_tapers
+            n_shifts = np.clip(n_segments.astype(np.intp) - 1, 0, len(shared))
             total = np.append(0, np.cumsum(shared))[n_shifts]
-            moment = np.append(0, np.cumsum(shifts * shared))[n_shifts]
-            count = count / (1 + 2 * (total - moment / np.maximum(count, 1)))
+            moment = np.append(0, np.cumsum(np.arange(1, len(shared) + 1) * shared))[n_shifts]
+            count = count / (1 + 2 * (total - moment / np.maximum(n_segments, 1)))
         return count - self.n_confounders
 
     def enough(self, count: Any) -> Any:
@@ -118,23 +131,27 @@ class Plan:
         freedom = np.maximum(self.independent(count), _LEAST_COUNT)
         if self.lagged:
             excess = special.psi(freedom - 0.5) - special.psi(freedom - 1)
-        else:
-            excess = 1 / (freedom - 1)
-        return self.weights.sum() * excess
+            return self.weights @ self._imaginary_share * excess
+        return self.weights.sum() / (freedom - 1)
 
     def noise(self, count: Any) -> Any:
         """Return the standard deviation of the rate of two independent Gaussian channels."""
         return self.bias(count) / np.sqrt(self._null_shape)
 
     def p_value(self, raw: Floats, count: Any) -> Floats:
-        """Return the chance that independent Gaussian channels reach this raw rate."""
-        shape = self._null_shape
-        return special.gammaincc(shape, shape * np.maximum(raw, 0) / self.bias(count))
+        """Return the chance that independent Gaussian channels reach this raw rate.
+
+        A taper puts the noise into a few lags, which lengthens the tail. So the Gamma distribution
+        is shifted to match the skewness too (Pearson's approximation).
+        """
+        shape = self._null_shape * (self.redundancy**2 / np.mean(self.lag_variances**3)) ** 2
+        excess = (raw - self.bias(count)) / self.noise(count)
+        return special.gammaincc(shape, np.maximum(shape + np.sqrt(shape) * excess, 0))
 
     @cached_property
     def lag_window(self) -> Floats:
         """How much of a cross-correlation the spectra keep, at lags 0 to `length` - 1."""
-        power = abs(fft.rfft(self.taper, 2 * self.length)) ** 2
+        power = np.sum(abs(fft.rfft(self.tapers, 2 * self.length)) ** 2, axis=0)
         correlation = fft.irfft(power)[: self.length]
         return correlation / correlation[0]
 
@@ -143,18 +160,33 @@ class Plan:
         """How the noise of a cross-spectrum is spread over its circular lags. The mean is 1."""
         variance = np.zeros(self.length)
         for shift in range(0, self.length, max(self.step, self.length // _MOST_SHIFTS)):
-            shared = self.taper[shift:] * self.taper[: self.length - shift]
-            spectrum = abs(fft.fft(shared, self.length)) ** 2
             n_sides = 2 if shift else 1
-            variance += n_sides * fft.ifft(spectrum).real
+            for taper in self.tapers:
+                shared = taper[shift:] * self.tapers[:, : self.length - shift]
+                spectrum = np.sum(abs(fft.fft(shared, self.length)) ** 2, axis=0)
+                variance += n_sides * fft.ifft(spectrum).real
         return variance / variance.mean()
 
-    @property
+    @cached_property
     def redundancy(self) -> float:
         """How many neighbouring frequencies make one independent one: 1 for Bartlett."""
         return float(np.mean(self.lag_variances**2))
 
-    @property
+    @cached_property
+    def _shared_by_shift(self) -> Floats:
+        """The squared correlation of segments that overlap, one step apart and more."""
+        shifts = range(self.step, self.length, self.step)
+        products = (self.tapers[:, shift:] @ self.tapers[:, :-shift].T for shift in shifts)
+        alike = np.sum((self.tapers @ self.tapers.T) ** 2)
+        return np.array([np.sum(product**2) for product in products]) / alike
+
+    @cached_property
+    def _imaginary_share(self) -> Floats:
+        """Each frequency's noise in the imaginary part, which fades towards 0 and Nyquist."""
+        like_its_mirror = fft.ifft(self.lag_variances).real[(2 * self.bins + 1) % self.length]
+        return np.maximum(1 - like_its_mirror, _ROUNDING)
+
+    @cached_property
     def _null_shape(self) -> float:
         """The shape of the Gamma distribution that the raw rate of an independent pair has.
 

@@ -49,7 +49,7 @@ class Segments:
 
     @property
     def count(self) -> int:
-        """The number of segments."""
+        """The number of segments, once for each taper."""
         return self.plan.n_segments(self.recording.runs)
 
     @property
@@ -80,7 +80,8 @@ class Segments:
 
     def split(self, most: int) -> list[Segments]:
         """Cut the view into blocks of time with at most `most` segments each."""
-        blocks = self.recording.runs.split(most, self.plan.length, self.plan.step)
+        plan = self.plan
+        blocks = self.recording.runs.split(most // plan.n_tapers, plan.length, plan.step)
         return [self.during(runs) for runs in blocks]
 
     def chunks(self, least: int = 1) -> list[Segments]:

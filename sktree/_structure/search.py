@@ -40,9 +40,9 @@ def find_plain_tree(survey: Survey, nodes: Nodes, rules: Rules, workers: Workers
     survey = survey.during(in_segments, workers)
     conditioner = Conditioner.of(survey, nodes.columns)
     recording = conditioner.apply(survey.view_of(nodes))
-    rules = replace(rules, choices=Choices(plan, [plan.length]))
-    tree = find_tree(recording, rules, np.ones(len(nodes.channels)), workers)
-    return Outcome(tree, conditioner, None)
+    settled = replace(rules, choices=Choices(plan, [plan.length]))
+    tree = find_tree(recording, settled, np.ones(len(nodes.channels)), workers)
+    return Outcome(replace(tree, rules=rules), conditioner, None)  # all plans tried count as tests
 
 
 def find_robust_tree(

@@ -110,7 +110,8 @@ class SpectralTree:
         # The root of a rate has about the same noise at any strength: the part that a strong pair
         # gets from the number of rows, and a little of an independent pair's.
         count = np.median(self.spectra.count)
-        noise = (count * self.plan.step) ** -0.5 + np.sqrt(self.plan.noise(count)) / 4
+        n_rows = count / self.plan.n_tapers * self.plan.step
+        noise = n_rows**-0.5 + np.sqrt(self.plan.noise(count)) / 4
         with taken_out(self.rules.constraints.excluded, self.matrix):
             pairs = contenders(self.matrix, self.free.tree, reach * noise, per_node)
         pairs = distinct(np.concatenate([pairs, self.edges.pairs]))

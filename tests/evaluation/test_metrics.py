@@ -13,6 +13,7 @@ def test_metrics_agree_with_networkx(n_nodes, seed, forest):
     degrees, most = [d for _, d in graph.degree], max(nx.betweenness_centrality(graph).values())
     n_leaves = degrees.count(1) - forest
     in_tree = max(nx.betweenness_centrality(graph.subgraph(range(n_nodes))).values())
+    farthest = [max(steps.values()) for _, steps in nx.shortest_path_length(graph)]
     assert found == pytest.approx(
         {
             "leaf_fraction": n_leaves / len(edges),
@@ -20,6 +21,8 @@ def test_metrics_agree_with_networkx(n_nodes, seed, forest):
             "max_degree": max(degrees),
             "max_betweenness": most,
             "hierarchy": n_leaves / (2 * len(edges) * in_tree),
+            "kappa": sum(d**2 for d in degrees) / sum(degrees),
+            "eccentricity": sum(farthest) / len(graph),
         }
     )
 

@@ -7,19 +7,26 @@ from scipy import signal, stats
 
 from sktree import ChowLiuSpectralTree, LTITreeSimulator
 from tests.helpers import (
+    coherencies,
     noise,
     pairs,
     paper_fit,
 )
 
+SLEPIAN = {"window": ("multitaper", 3)}
+OVERLAPPING = {"window": "cosine", "overlap": 0.75}
 
-@pytest.mark.parametrize("window", [{}, {"window": "hann"}, {"window": "cosine", "overlap": 0.75}])
+
+@pytest.mark.parametrize(
+    "window", [{}, {"window": "hann"}, OVERLAPPING, SLEPIAN, SLEPIAN | {"overlap": 0.5}]
+)
 @pytest.mark.parametrize("coupling", ["total", "lagged"])
 def test_bias_is_the_mean_rate_of_noise(window, coupling):
     tree = ChowLiuSpectralTree(64, robust=False, coupling=coupling, **window).fit(noise(1024, 60))
     raw, plan = tree.mi_rates_[np.triu_indices(60, 1)], tree._network.plan
-    assert_allclose(raw.mean(), plan.bias(tree.n_segments_), rtol=0.03)
-    assert_allclose(raw.std(), plan.noise(tree.n_segments_), rtol=0.12)
+    count = tree.n_segments_ * plan.n_tapers
+    assert_allclose(raw.mean(), plan.bias(count), rtol=0.03)
+    assert_allclose(raw.std(), plan.noise(count), rtol=0.12)
 
 
 @given(st.integers(8, 33), st.floats(0.13, 0.24), st.floats(0.37, 0.375))
@@ -46,3 +53,34 @@ def test_gaussian_p_values_are_uniform(options):
     tree = ChowLiuSpectralTree(32, robust=False, **options).fit(noise(1024, 30))
     p = tree._network.plan.p_value(tree.mi_rates_[np.triu_indices(30, 1)], tree.n_segments_)
     assert stats.kstest(p, "uniform").pvalue > 0.01
+
+
+@given(st.integers(40, 99), st.sampled_from([1.5, 2, 4]), st.integers(1, 3))
+def test_slepian_tapers_agree_with_a_spectrogram(M, NW, L):
+    X = LTITreeSimulator(3, random_state=0).sample(M * L, random_state=1)
+    shifted = (X - X.mean(axis=0)).T * np.exp(-1j * np.pi * np.arange(M * L) / M)
+    S = sum(
+        signal.csd(shifted[:, None], shifted, 1, taper, M, 0, M, False, False)[1]
+        for taper in signal.windows.dpss(M, NW, round(2 * NW - 1))
+    )
+    coherence = abs(coherencies(S.transpose(2, 0, 1))) ** 2
+    found = paper_fit(X, M, window=("multitaper", NW))
+    assert_allclose(found, -np.log1p(-coherence).mean(axis=0) / 2, rtol=1e-6)
+
+
+def test_one_segment_of_slepian_tapers_has_no_bias_and_no_false_link():
+    tree = ChowLiuSpectralTree(250, window=("multitaper", 4), robust=False).fit(noise(250, 60))
+    raw, plan = tree.mi_rates_[np.triu_indices(60, 1)], tree._network.plan
+    assert tree.n_segments_ == 1
+    assert_allclose(raw.mean(), plan.bias(7), rtol=0.02)
+    assert stats.kstest(plan.p_value(raw, 7), "uniform").statistic < 0.05
+
+
+def test_slepian_tapers_use_all_of_a_short_epoch():
+    network = LTITreeSimulator(6, filters="delay", snr=5, random_state=0)
+    X = network.sample(500, random_state=0)
+    X[100:130, 0] = np.nan
+    tree = ChowLiuSpectralTree(window=("multitaper", 2)).fit(X)
+    assert tree.segment_length_ * tree.n_segments_ == 500
+    assert pairs(tree.edges_) == pairs(network.edges)
+    assert 0 < tree.score(network.sample(300, random_state=1)) < np.sum(tree.mi_rates_) / 2

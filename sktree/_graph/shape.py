@@ -1,0 +1,86 @@
+"""Numbers that describe the shape of a forest. `tree_metrics` defines them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._utils.arrays import Ints
+from .edges import rooted
+
+
+class Shape(NamedTuple):
+    """The measures of one forest."""
+
+    leaf_fraction: float
+    diameter: int
+    max_degree: int
+    max_betweenness: float
+    hierarchy: float
+    kappa: float
+    eccentricity: float
+
+
+def shape_of(pairs: Ints) -> Shape:
+    """Measure the nodes that have an edge. `pairs` has shape (n_edges, 2), with at least one."""
+    _, ends, degree = np.unique(pairs, return_inverse=True, return_counts=True)
+    n_nodes = len(degree)
+    order, parents = rooted(ends.reshape(-1, 2), n_nodes)
+    children = order[parents[order] >= 0][::-1]
+    upward_edges = list(zip(children.tolist(), parents[children].tolist(), strict=True))
+
+    root = list(range(n_nodes))
+    for child, parent in reversed(upward_edges):
+        root[child] = root[parent]
+    n_others = np.bincount(root)[root] - 1  # in each node's tree
+    n_lone_edges = np.sum(n_others == 1) // 2
+    leaf_fraction = float((np.sum(degree == 1) - n_lone_edges) / len(pairs))
+
+    crossing = _crossing_pairs(upward_edges, n_others)
+    within_tree = float(np.max(crossing / np.maximum(n_others * (n_others - 1), 1)))
+    eccentricities = _eccentricities(upward_edges, n_nodes)
+    return Shape(
+        leaf_fraction,
+        diameter=max(eccentricities),
+        max_degree=int(degree.max()),
+        max_betweenness=float(crossing.max() / max((n_nodes - 1) * (n_nodes - 2), 1)),
+        hierarchy=leaf_fraction / (2 * within_tree) if within_tree else np.nan,
+        kappa=float(degree @ degree / degree.sum()),
+        eccentricity=sum(eccentricities) / n_nodes,
+    )
+
+
+def _eccentricities(upward_edges: list[tuple[int, int]], n_nodes: int) -> list[int]:
+    """Return each node's longest path, from (child, parent) pairs with the deepest first."""
+    longest, second = [0] * n_nodes, [0] * n_nodes  # paths that leave a node by different edges
+
+    def offer(node: int, length: int) -> None:
+        second[node] = max(second[node], min(longest[node], length))
+        longest[node] = max(longest[node], length)
+
+    for child, parent in upward_edges:
+        offer(parent, longest[child] + 1)
+    for child, parent in reversed(upward_edges):
+        leads_back = longest[parent] == longest[child] + 1
+        offer(child, (second if leads_back else longest)[parent] + 1)
+    return longest
+
+
+def _crossing_pairs(upward_edges: list[tuple[int, int]], n_others: Ints) -> Ints:
+    """Count for each node the ordered pairs of other nodes whose path crosses it.
+
+    `upward_edges` holds (child, parent) pairs with the deepest first. `n_others` has shape
+    (n_nodes,), and counts the other nodes of each one's tree.
+    """
+    n_nodes = len(n_others)
+    n_below = [0] * n_nodes
+    pairs_within_branches = [0] * n_nodes
+    for child, parent in upward_edges:
+        branch_size = n_below[child] + 1
+        n_below[parent] += branch_size
+        pairs_within_branches[parent] += branch_size**2
+
+    # The pairs that avoid a node lie in one branch below it, or all above it.
+    n_above = n_others - np.array(n_below)
+    return n_others**2 - np.array(pairs_within_branches) - n_above**2
