@@ -230,19 +230,18 @@ class RobustConditioner(Mender):
 
     def adapted_to(self, survey: Survey, recording: Recording, workers: Workers) -> Self:
         """Return the conditioner for a view of new data, which has its own faults and phases."""
-        watching = self.watching(survey, recording, workers)
-        baseline = watching.repairs.baseline
+        in_phase = self.in_phase_with(survey, recording, workers)
+        baseline = in_phase.repairs.baseline
         findings = find_faults(recording, baseline, workers).as_loud_as(self.repairs.findings.usual)
-        return replace(self, center=watching.center, repairs=Repairs(baseline, findings))
+        return replace(in_phase, repairs=Repairs(baseline, findings))
 
-    def watching(self, survey: Survey, recording: Recording, workers: Workers) -> Self:
-        """Return a conditioner for new data that mends no fault, so that every fault shows."""
-        baseline = CycleSearch(recording, self.center, workers).put_in_phase(self.repairs.baseline)
-        return replace(
-            super().adapted_to(survey, recording, workers),
-            repairs=Repairs.without_faults(baseline),
-            bound=np.full_like(self.bound, np.inf),
-        )
+    def in_phase_with(self, survey: Survey, recording: Recording, workers: Workers) -> Self:
+        """Return the conditioner with the offsets and phases of new data, and with no faults."""
+        baseline = self.repairs.baseline
+        if baseline.cycles:
+            baseline = CycleSearch(recording, self.center, workers).put_in_phase(baseline)
+        centered = super().adapted_to(survey, recording, workers)
+        return replace(centered, repairs=Repairs.without_faults(baseline))
 
     def polynomials(self) -> Floats:
         """Return the FIR filters from the user's units to the conditioned ones, one a row."""

@@ -8,10 +8,11 @@ from __future__ import annotations
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .._utils.arrays import Floats
+from .._utils.arrays import Bools, Floats
 
 MAX_ORDER = 32  # enough for a slow sensor and a dozen tones
 _LEAST_BLOCK = 8  # samples; smaller matrix products waste the processor's vector units
+_NO_GAIN = 1e-9  # at frequency 0, which a filter has only if it takes differences
 
 
 def convolve(x: Floats, filters: Floats, *, backwards: bool = False) -> Floats:
@@ -43,3 +44,8 @@ def shorten(filters: Floats) -> Floats:
     """Drop the trailing taps that are zero in every filter."""
     order = np.flatnonzero(filters.any(axis=0)).max(initial=0)
     return filters[:, : order + 1]
+
+
+def takes_differences(filters: Floats) -> Bools:
+    """Tell which whitening filters pass nothing of a constant. The last axis is the lag."""
+    return abs(filters.sum(axis=-1)) < _NO_GAIN * abs(filters[..., 0])

@@ -12,7 +12,7 @@ from .._utils.arrays import Bools, Floats, Ints, to_host
 from .conditioner import Mender
 from .confounders import fit_taps, lags_left, subtract
 from .empty_band import add_floor, floor_sizes
-from .filters import MAX_ORDER, shorten
+from .filters import MAX_ORDER, shorten, takes_differences
 from .gaps import are_shredded, extend
 from .outliers import find_bounds, tame
 from .track import Track
@@ -26,7 +26,6 @@ _FILTER_ROUNDS, _CONFOUNDER_ROUNDS = 3, 4
 _LONGEST_RAMP, _RAMPS_PER_RUN = 4 * MAX_ORDER, 8
 _ECHOES_PER_EXCERPT = 16  # likewise, a wild value's echo may cost a short excerpt only so much
 _CLEAR_MEAN = 3  # standard errors
-_NO_GAIN = 1e-9  # at frequency 0, which a filter has only if it takes differences
 # Fills are smooth, so a filter that is fitted to little else takes the channel for smoother and
 # smoother. This much of it is then taken for noise.
 _MOSTLY_FILLED, _FILLED_RIDGE = 1 / 3, 1e-2
@@ -203,8 +202,7 @@ class Learner:
         if not self._is_whole:
             # A mean that is only the excerpt's noise would put an offset into the whole recording.
             is_noise = level**2 * count < _CLEAR_MEAN**2 * (power - level**2)
-            passes_mean = abs(filters.sum(axis=1)) > _NO_GAIN
-            level = np.where(is_noise & passes_mean, 0, level)
+            level = np.where(is_noise & ~takes_differences(filters), 0, level)
         deviation = np.sqrt(np.maximum(power - level**2, _LEAST_VARIANCE * power))
         return level, 1 / np.where(deviation > 0, deviation, 1)
 

@@ -92,6 +92,11 @@ class Runs:
             time=self.time[run] + offset,
         )
 
+    def apart(self, which: Ints | Bools | slice = slice(None)) -> Runs:
+        """Return some of the runs, with no context."""
+        runs = Runs(*np.array(astuple(self))[:, which])
+        return replace(runs, before=np.zeros_like(runs.start), after=np.zeros_like(runs.start))
+
     def with_context(self) -> Runs:
         """Return the runs with their context as part of them."""
         return self.part(np.arange(len(self.start)), -self.before, self.extent)
@@ -154,5 +159,4 @@ class Runs:
         kept = ~dropped[cuts[:-1]]
         begin, length = cuts[:-1][kept], np.diff(cuts)[kept]
         run = np.searchsorted(firsts, begin, side="right") - 1
-        parts, no_context = self.part(run, begin - firsts[run], length), np.zeros_like(run)
-        return replace(parts, before=no_context, after=no_context)
+        return self.part(run, begin - firsts[run], length).apart()

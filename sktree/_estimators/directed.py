@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, NamedTuple, Self
 
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._conditioning.account import Account, give_account
 from .._conditioning.conditioner import RobustConditioner
 from .._conditioning.learn import learn_conditioners
+from .._conditioning.watching import Watcher
 from .._data.nodes import Nodes, mark_confounders
 from .._data.pauses import inspect
 from .._data.recording import Recording
@@ -20,7 +22,7 @@ from .._data.roles import find_nodes, warn_of_slow_channels
 from .._data.runs import Runs
 from .._data.source import Source
 from .._graph.edges import Edges, components
-from .._inference.prediction import Errors, prediction_errors, predictive_gain
+from .._inference.prediction import Errors, predictive_gain, watch, widening_at_ends
 from .._inference.resampling import directed_trees, favoured_pairs, resample
 from .._inference.significance import significance_of
 from .._search.choice import Choices
@@ -189,9 +191,11 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
                 search.candidates, search.chosen, search.recording, search.max_lag, workers
             )
             models = models._replace(joint=merge_parents(models.joint, search.recording, workers))
+            widening = _widening(search, models, workers)
         network = _network_of(search, models, fs=self.fs or source.fs)
         outcome = search.screen._replace(conditioner=search.conditioner, drivers=search.drivers)
         self._remember(source, outcome, network)
+        self._models, self._widening = models, widening
         self._publish(search, models, network)
         return self
 
@@ -207,8 +211,9 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         -------
         ndarray, or a list of them, of the shape of X
             Prediction errors in standard deviations, so that they are white with variance 1
-            while the network is as it was in `fit`. Missing values stay missing, and a column
-            that was constant in `fit` gives 0.
+            while the network is as it was in `fit`. The first rows are predicted from what past
+            they have. Missing values stay missing. A column that was constant in `fit` gives 0,
+            and so does the first row of one that wanders.
         """
         if X is _PROBE:
             return np.empty((0, self.n_features_in_))
@@ -220,7 +225,7 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
                 "a (trial, time) index, as from pd.concat(trials, keys=...), or use "
                 'set_output(transform="default").'
             )
-        error = self._errors(source).error
+        error = self._watch(source, Errors.standardized)
         error[:, ~self._network.nodes.varies] = 0
         return source.like_input(error)
 
@@ -235,10 +240,12 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         Returns
         -------
         ndarray of shape (n_samples,), or one for each trial
-            The Gaussian log-density of the row's observed values, or NaN if it has none.
+            The Gaussian log-density of the row's observed values, or NaN if it has none. A row
+            that lacks part of its past, as the first ones do, gets the value that it is
+            expected to have given all of it. So one threshold serves all rows.
         """
         source = self._read_new_data(X)
-        density = self._errors(source).log_density()
+        density = self._watch(source, Errors.expected_log_density)
         to_conditioned_units = self._conditioner.polynomials()[:, 0]
         density[:, self._network.nodes.channels] += np.log(to_conditioned_units)
         jacobian = self._drivers.plan.weights @ self._drivers.shrinkage if self._drivers else 0
@@ -357,7 +364,6 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
 
     def _publish(self, search: _Search, models: Models, network: DirectedNetwork) -> None:
         """Set the fitted attributes. They are the user's to change: no table reads them."""
-        self._models = models
         self.edges_ = network.columns()
         self.parents_ = np.full(self.n_features_in_, _NO_PARENT)
         children, strongest = np.unique(self.edges_[:, 1], return_index=True)
@@ -369,22 +375,20 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         }
         self.max_lag_ = search.max_lag
 
-    def _errors(self, source: Source) -> Errors:
-        """Return the errors of every row and column, with NaN where there is none."""
-        errors = Errors(*np.full((2, *source.values.shape), np.nan))
-        channels = self._network.nodes.channels
+    def _watch(self, source: Source, measure: Callable[[Errors], Floats]) -> Floats:
+        """Return a `measure` of the error in every row and column, or NaN where there is none."""
+        result, nodes = np.full(source.values.shape, np.nan), self._network.nodes
         with self._workers(source) as workers:
             survey = inspect(source, workers, drop_stalls=False)
-            recording = survey.view_of(self._network.nodes)
-            recording = self._conditioner.watching(survey, recording, workers).apply(recording)
+            raw = survey.view_of(nodes)
+            recording = Watcher.of_new_data(self._conditioner, survey, raw, workers).apply(raw)
             if self._drivers is not None:
                 recording = self._drivers.remove(recording, workers)
-            rows_left = recording.runs.rows()
-            for chunk in prediction_errors(recording, self._models.joint, workers):
-                rows, rows_left = np.split(rows_left, [len(chunk.error)])
-                errors.error[rows[:, None], channels] = chunk.error
-                errors.deviation[rows[:, None], channels] = chunk.deviation
-        return errors
+            rows_left = raw.runs.rows()
+            for chunk in watch(measure, recording, self._models.joint, self._widening, workers):
+                rows, rows_left = np.split(rows_left, [len(chunk)])
+                result[rows[:, None], nodes.channels] = chunk
+        return result
 
     def _resample(
         self, source: Source, n_resamples: int, rng: np.random.Generator, workers: Workers
@@ -406,6 +410,13 @@ def _p_values(outcome: Outcome, candidates: Candidates, arcs: Ints, workers: Wor
     pairs = candidates.pair(arcs)
     ends, spectra = candidates.pairs.pairs[pairs], candidates.spectra.keep(pairs)
     return significance_of(outcome)(ends, spectra, workers)
+
+
+def _widening(search: _Search, models: Models, workers: Workers) -> Floats | None:
+    if search.drivers is None:
+        return None
+    recording = search.conditioner.apply(search.raw)
+    return widening_at_ends(recording, models.joint, search.drivers, workers.quiet())
 
 
 def _network_of(search: _Search, models: Models, fs: float | None) -> DirectedNetwork:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,42 +10,99 @@ import numpy as np
 
 from .._conditioning.conditioner import RobustConditioner
 from .._conditioning.filters import shorten
+from .._conditioning.watching import Watcher
 from .._data.recording import Recording
 from .._structure.directions.lagged import history
 from .._structure.directions.predictors import Models, Predictors
-from .._structure.drivers.removal import Undriven
+from .._structure.drivers.removal import Drivers, Undriven
 from .._utils.arrays import Bools, Floats, Ints
+from .._utils.indexing import ranges, spread
 from .._utils.workers import Reading, Workers
 
 _LEAST_CHUNK_ROWS = 2**13  # each chunk reads its past again, and makes a few calls a channel
+_TRIED_ROWS, _N_CUTS = 4096, 2  # which give over a hundred ends for a usual filter
+_TINY = 1e-100  # added to the energy of a filter, which may be 0
 
 
 class Errors(NamedTuple):
-    """Prediction errors in standard deviations, and those, shape (n_rows, n_channels)."""
+    """Prediction errors. All fields have, or broadcast to, shape (n_rows, n_channels).
+
+    Attributes
+    ----------
+    error : ndarray
+        In standard deviations.
+    variance, least_variance : ndarray
+        The error's, and what it would be if all the past were known.
+    likeness : ndarray
+        As in `_Past`.
+    """
 
     error: Floats
-    deviation: Floats
+    variance: Floats
+    least_variance: Floats
+    likeness: Floats
+
+    def standardized(self) -> Floats:
+        """Return the errors in standard deviations."""
+        return self.error
 
     def log_density(self) -> Floats:
         """Return the Gaussian log-density of each value."""
         with np.errstate(over="ignore"):
-            return -(self.error**2 + np.log(2 * np.pi)) / 2 - np.log(self.deviation)
+            return -(self.error**2 + np.log(2 * np.pi * self.variance)) / 2
+
+    def expected_log_density(self) -> Floats:
+        """Return the log-density that each value is expected to have, given all its past."""
+        shared = self.likeness**2 * self.least_variance / self.variance  # by the two errors
+        with np.errstate(over="ignore"):
+            squares = shared * self.error**2 + (1 - shared)
+        return -(squares + np.log(2 * np.pi * self.least_variance)) / 2
 
 
 class _Past(NamedTuple):
-    """A `History` with 0 for what is `unknown`: missing, filled in or before the run."""
+    """A `History` of whitened values, with 0 for what is missing, filled in or before the run.
+
+    The other arrays have the shape of `x`. `likeness` is 0 for such a value, 1 for a sound one,
+    and in between in the first rows of a `Watcher`.
+    """
 
     x: Floats
     times: Ints
-    unknown: Bools
+    is_unknown: Bools
+    likeness: Floats
 
 
-def prediction_errors(
-    recording: Recording, model: Predictors, workers: Workers
-) -> Iterator[Errors]:
-    """Yield the errors, a chunk of rows at a time."""
+def watch(
+    measure: Callable[[Errors], Floats],
+    recording: Recording,
+    model: Predictors,
+    widening: Floats | None,
+    workers: Workers,
+) -> Iterator[Floats]:
+    """Yield a `measure` of the errors, a chunk of rows at a time. See `widening_at_ends`."""
     chunks = recording.chunks(least=_LEAST_CHUNK_ROWS)
-    return workers.run([Reading(_chunk_errors, chunk, model) for chunk in chunks], "Predictions")
+    jobs = [Reading(_watch_chunk, chunk, measure, model, widening) for chunk in chunks]
+    return workers.run(jobs, "Predictions")
+
+
+def widening_at_ends(
+    recording: Recording, model: Predictors, drivers: Drivers, workers: Workers
+) -> Floats:
+    """Measure how the errors' variance grows where the drivers' filters overhang a run.
+
+    The conditioned recording is cut up at many places. The result has shape
+    (2, n_channels, n_rows): by the rows since a run's start, and by those until its end.
+    """
+    length, runs = drivers.plan.length, recording.runs.excerpt(_TRIED_ROWS, 1)
+    squares = [np.ones((1, length, recording.n_channels))]
+    for shift in spread(length, _N_CUTS + 1)[:-1]:
+        pieces = replace(runs, time=runs.time + shift).cut_at_multiples(length)
+        if (is_whole := pieces.length == length).any():
+            left = drivers.remove(recording.during(pieces.apart(is_whole)), workers)
+            errors = np.concatenate(list(watch(Errors.standardized, left, model, None, workers)))
+            squares.append(errors.reshape(-1, length, recording.n_channels) ** 2)
+    variance = np.maximum(np.nanmean(np.concatenate(squares), axis=0), 1).T
+    return np.array([variance, variance[:, ::-1]])[..., : length // 2]
 
 
 def predictive_gain(models: Models, recording: Recording, workers: Workers) -> float:
@@ -55,8 +112,22 @@ def predictive_gain(models: Models, recording: Recording, workers: Workers) -> f
     return float(sum(gains)) / recording.n_rows
 
 
-def _chunk_errors(chunk: Recording, model: Predictors) -> Errors:
-    return _errors(_read_past(chunk, model.reach), model)
+def _watch_chunk(
+    chunk: Recording,
+    measure: Callable[[Errors], Floats],
+    model: Predictors,
+    widening: Floats | None,
+) -> Floats:
+    errors, runs = _errors(_read_past(chunk, model.reach), model), chunk.runs
+    if widening is None:
+        return measure(errors)
+    since_start = ranges(runs.before, runs.length)
+    until_end = (runs.extent - 1).repeat(runs.length) - since_start
+    for distance, table in zip((since_start, until_end), widening, strict=True):
+        near = _within(distance, table)
+        errors.variance[near] *= table.T[distance[near]]
+        errors.error[near] /= np.sqrt(table.T[distance[near]])
+    return measure(errors)
 
 
 def _chunk_gain(chunk: Recording, models: Models) -> float:
@@ -67,40 +138,57 @@ def _chunk_gain(chunk: Recording, models: Models) -> float:
 
 def _read_past(chunk: Recording, reach: int) -> _Past:
     x, times = history(chunk, reach)
-    unknown = np.isnan(x)
+    is_unknown, conditioner = np.isnan(x), chunk.transform
+    if isinstance(conditioner, Undriven):
+        conditioner = conditioner.conditioner
     if chunk.gappy:
-        conditioner = chunk.transform
-        if isinstance(conditioner, Undriven):
-            conditioner = conditioner.conditioner
         assert isinstance(conditioner, RobustConditioner)
         self_filled = ~conditioner.fills.astype(bool)[:, None]  # a neighbour's fill is sound
-        unknown |= np.isnan(history(replace(chunk, transform=None), reach).x) & self_filled
-    np.copyto(x, 0, where=unknown)
-    return _Past(x, times, unknown)
+        is_unknown |= np.isnan(history(replace(chunk, transform=None), reach).x) & self_filled
+    np.copyto(x, 0, where=is_unknown)
+
+    likeness, runs = 1.0 - is_unknown, chunk.runs
+    if isinstance(conditioner, Watcher):
+        since_start = ranges(runs.before - reach, reach + runs.length)
+        early = _within(since_start, conditioner.likeness)
+        likeness[:, early] *= conditioner.likeness[:, since_start[early]]
+    return _Past(x, times, is_unknown, likeness)
+
+
+def _within(distance: Ints, table: Floats) -> Ints:
+    """Return the positions whose distance has a column in the table."""
+    return np.flatnonzero((distance >= 0) & (distance < table.shape[1]))
 
 
 def _errors(past: _Past, model: Predictors) -> Errors:
-    error = np.zeros((len(past.x), len(past.times)))
-    variance = model.variance[:, None].repeat(len(past.times), axis=1)
+    prediction, doubt = np.zeros((2, len(past.x), len(past.times)))
     for child, own in enumerate(model.own):
-        _add_term(past, child, own, 0, error[child], variance[child])
+        _add_term(past, child, -own[1:], 1, prediction[child], doubt[child])
     for (parent, child), first, taps in zip(model.arcs, model.first, model.taps, strict=True):
-        _add_term(past, parent, -taps, first, error[child], variance[child])
-    error[past.unknown[:, past.times]] = np.nan
-    deviation = np.sqrt(variance, out=variance)
-    return Errors((error / deviation).T, deviation.T)
+        _add_term(past, parent, taps, first, prediction[child], doubt[child])
+
+    # Doubts were added as if the channels were white. With no past, the variance is at least 1.
+    energy = np.sum(model.own[:, 1:] ** 2, axis=1) + _TINY
+    np.add.at(energy, model.arcs[:, 1], np.sum(model.taps**2, axis=1))
+    least = model.variance[:, None]
+    doubt *= np.maximum((1 - least) / energy[:, None], 1)
+
+    # The model predicts only the part of a value that is like one with a whole past.
+    likeness = past.likeness[:, past.times]
+    error = past.x[:, past.times] - likeness * prediction
+    error[past.is_unknown[:, past.times]] = np.nan
+    variance = likeness**2 * (least + doubt) + (1 - likeness**2)
+    return Errors((error / np.sqrt(variance)).T, variance.T, least.T, likeness.T)
 
 
 def _add_term(
-    past: _Past, channel: int, taps: Floats, first_lag: int, error: Floats, variance: Floats
+    past: _Past, channel: int, taps: Floats, first_lag: int, prediction: Floats, doubt: Floats
 ) -> None:
-    """Add one filtered channel to an error, in place.
-
-    An unknown value is taken as 0, and its variance of 1 widens the prediction.
-    """
+    """Add one filtered channel to a prediction and to its variance, in place."""
     taps, times = shorten(taps[None])[0], past.times - first_lag
-    error += np.convolve(past.x[channel], taps)[times]
-    last_unknown = np.flatnonzero(past.unknown[channel]).max(initial=0)
-    doubt = np.convolve(past.unknown[channel, : last_unknown + 1], taps**2)
-    n_affected = np.searchsorted(times, len(doubt))
-    variance[:n_affected] += doubt[times[:n_affected]]
+    likeness = past.likeness[channel]
+    prediction += np.convolve(past.x[channel] * likeness, taps)[times]
+    last_in_doubt = np.flatnonzero(likeness < 1).max(initial=0)
+    added = np.convolve(1 - likeness[: last_in_doubt + 1] ** 2, taps**2)
+    n_affected = np.searchsorted(times, len(added))
+    doubt[:n_affected] += added[times[:n_affected]]

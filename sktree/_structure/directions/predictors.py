@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._conditioning.filters import shorten
+from ..._conditioning.filters import shorten, takes_differences
 from ..._data.recording import Recording
 from ..._utils.arrays import Floats, Ints
 from ..._utils.workers import Workers
@@ -21,7 +21,6 @@ from .lagged import Lags, over_grams
 _SHORTEST_FILTER, _N_OWN_LAGS = 96, 8
 _MARGIN = 16  # lags on each side of the clear ones
 _ROWS_PER_LAG = 8  # a short recording supports no more
-_NO_GAIN = 1e-9  # at frequency 0, which a filter has only if it takes differences
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Predictors:
         parent, child = self.arcs[arc]
         of_parent = np.trim_zeros(conditioning[parent], "b")
         of_child = np.trim_zeros(conditioning[child], "b")
-        while _takes_differences(of_parent) and _takes_differences(of_child):  # which cancel
+        while takes_differences(of_parent) and takes_differences(of_child):  # which cancel
             of_parent, of_child = np.cumsum(of_parent)[:-1], np.cumsum(of_child)[:-1]
         b = np.convolve(np.pad(self.taps[arc], (self.first[arc], 0)), of_parent)
         a = np.convolve(np.trim_zeros(self.own[child], "b"), of_child)
@@ -116,7 +115,3 @@ def _filter_lags(
 
 def _join(parts: Sequence[Regressions]) -> Regressions:
     return Regressions(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _takes_differences(taps: Floats) -> bool:
-    return abs(taps.sum()) / abs(taps[0]) < _NO_GAIN
