@@ -39,6 +39,8 @@ class Account:
         Of the strongest cycle that was removed, in samples, or NaN.
     logarithm, gain, floor : ndarray of bool, of shape (n_columns,)
         Whether it was straightened, evened out in loudness, or given noise in an empty band.
+    stalled : float
+        The share of the rows in which all columns were frozen.
     """
 
     missing: Floats
@@ -47,14 +49,35 @@ class Account:
     logarithm: Bools
     gain: Bools
     floor: Bools
+    stalled: float
+
+    def then(self, later: Account, share: float) -> Account:
+        """Return the account of these rows and later ones, which are a `share` of them all."""
+        return Account(
+            self.missing + share * (later.missing - self.missing),
+            self.set_aside + share * (later.set_aside - self.set_aside),
+            np.where(np.isnan(later.period), self.period, later.period),
+            self.logarithm | later.logarithm,
+            self.gain | later.gain,
+            self.floor | later.floor,
+            self.stalled + share * (later.stalled - self.stalled),
+        )
+
+    def warn_of_losses(self, nodes: Nodes) -> None:
+        """Warn of columns of which much was set aside. A stall has had its own warning."""
+        if (lost_much := self.set_aside.sum(axis=1) - self.stalled > _MUCH).any():
+            warn(
+                f"Over {_MUCH:.0%} of the samples look faulty, and are treated as missing, in "
+                f"{list_labels(nodes.labels[lost_much])}. channel_table() says why."
+            )
 
 
 def give_account(survey: Survey, nodes: Nodes, conditioner: Conditioner) -> Account:
-    """Sum up a conditioner's work on its training data, and warn of columns that lost much."""
+    """Sum up a conditioner's work on a surveyed recording."""
     n_columns, columns = len(nodes.labels), nodes.columns
-    changes = np.zeros((3, n_columns), dtype=bool)
+    logarithm, gain, floor = np.zeros((3, n_columns), dtype=bool)
     set_aside, period = np.zeros((n_columns, len(Reason))), np.full(n_columns, np.nan)
-    account = Account(survey.missing, set_aside, period, *changes)
+    account = Account(survey.missing, set_aside, period, logarithm, gain, floor, survey.stalled)
     if not isinstance(conditioner, RobustConditioner):
         return account
 
@@ -62,11 +85,6 @@ def give_account(survey: Survey, nodes: Nodes, conditioner: Conditioner) -> Acco
     for column in np.flatnonzero(findings.faults):
         n_rows = _rows_by_reason(findings.faults[column].reasons, survey.recording.runs)
         set_aside[columns[column]] = n_rows / survey.n_input_rows
-    if (lost_much := set_aside.sum(axis=1) > _MUCH).any():
-        warn(
-            f"Over {_MUCH:.0%} of the samples look faulty, and are treated as missing, in "
-            f"{list_labels(nodes.labels[lost_much])}. channel_table() says why."
-        )
     set_aside[columns, Reason.FROZEN - 1] += survey.stalled
     period[columns] = _strongest_periods(baseline.cycles, conditioner.filters)
     account.logarithm[columns] = baseline.logarithms.astype(bool)

@@ -12,7 +12,7 @@ from .._data.recording import Recording
 from .._data.runs import Runs
 from .._data.survey import Survey
 from .._utils.arrays import BLOCK, Array, Bools, Floats, Ints, beside, is_dask, namespace, to_host
-from .._utils.indexing import slices
+from .._utils.indexing import put, slices
 from .._utils.workers import Workers
 from .confounders import subtract
 from .cycles.search import CycleSearch
@@ -67,7 +67,16 @@ class Conditioner:
         """Return the conditioner for a view of new data. Only a trial's offset is its own."""
         if len(survey.mean) == 1 and self.center.shape[1] == 1:
             return self
+        return self.centered_on(survey, recording)
+
+    def centered_on(self, survey: Survey, recording: Recording) -> Self:
+        """Return the conditioner that removes the offsets of a view of new data."""
         return replace(self, center=_centers(survey, recording.columns, self.scale))
+
+    @property
+    def longest_cycle(self) -> float:
+        """The longest period that is subtracted, or 0."""
+        return 0
 
     def for_new_data(self) -> Self:
         """Return the conditioner without all that only the training data need."""
@@ -84,6 +93,12 @@ class Conditioner:
     def select(self, columns: Ints) -> Self:
         """Return the conditioner of some columns."""
         return type(self)(*[getattr(self, field.name)[columns] for field in fields(self)])
+
+    def with_columns_of(self, other: Self, columns: Ints) -> Self:
+        """Return the conditioner with all that another has learned in the place of some columns."""
+        arrays = {name: mine for name, mine in vars(self).items() if isinstance(mine, np.ndarray)}
+        merged = {name: put(mine, columns, getattr(other, name)) for name, mine in arrays.items()}
+        return replace(self, **merged)
 
     def within(self, runs: Runs) -> Self:
         """Return the conditioner of some runs and their context."""
@@ -123,6 +138,20 @@ class Mender(Conditioner):
     drops_stalls: ClassVar[bool] = True
 
     repairs: Repairs
+
+    @property
+    def longest_cycle(self) -> float:
+        """The longest period that is subtracted, or 0."""
+        return max((cycle.period for cycle in self.repairs.baseline.cycles), default=0)
+
+    def with_columns_of(self, other: Self, columns: Ints) -> Self:
+        """Return the conditioner with all that another has learned in the place of some columns."""
+        merged = super().with_columns_of(other, columns)
+        mine, theirs = self.repairs, other.repairs
+        logarithms = put(mine.baseline.logarithms, columns, theirs.baseline.logarithms)
+        baseline = replace(mine.baseline, scale=merged.scale, logarithms=logarithms)
+        usual = put(mine.findings.usual, columns, theirs.findings.usual)
+        return replace(merged, repairs=Repairs(baseline, replace(mine.findings, usual=usual)))
 
     def within(self, runs: Runs) -> Self:
         """Return the conditioner of some runs and their context."""
@@ -232,8 +261,13 @@ class RobustConditioner(Mender):
         """Return the conditioner for a view of new data, which has its own faults and phases."""
         in_phase = self.in_phase_with(survey, recording, workers)
         baseline = in_phase.repairs.baseline
-        findings = find_faults(recording, baseline, workers).as_loud_as(self.repairs.findings.usual)
-        return replace(in_phase, repairs=Repairs(baseline, findings))
+        repairs = Repairs(baseline, find_faults(recording, baseline, workers))
+        return replace(self, center=in_phase.center).with_repairs(repairs)
+
+    def with_repairs(self, repairs: Repairs) -> Self:
+        """Return the conditioner with the repairs of new data, made as loud as the old."""
+        findings = repairs.findings.as_loud_as(self.repairs.findings.usual)
+        return replace(self, repairs=Repairs(repairs.baseline, findings))
 
     def in_phase_with(self, survey: Survey, recording: Recording, workers: Workers) -> Self:
         """Return the conditioner with the offsets and phases of new data, and with no faults."""

@@ -28,8 +28,14 @@ def diagnose(recording: Recording, scale: Floats, center: Floats, workers: Worke
     jobs = [Reading(_logarithms, excerpt.of_columns(panel), scale[panel]) for panel in panels]
     logarithms = np.concatenate(list(workers.run(jobs, "Skew")))
     logarithms[recording.n_channels :] = None  # a confounder acts as it was recorded
-    plain = Baseline(scale, logarithms)
+    return with_new_cycles(recording, Baseline(scale, logarithms), center, workers)
 
+
+def with_new_cycles(
+    recording: Recording, known: Baseline, center: Floats, workers: Workers
+) -> Repairs:
+    """Find the cycles and faults of a recording whose units and logarithms are `known`."""
+    plain = Baseline(known.scale, known.logarithms)
     cycles = CycleSearch(recording, center, workers)
     baseline = cycles.find(Repairs.without_faults(plain))
     findings = find_faults(recording, baseline, workers)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 
 from .._utils.arrays import Bools
 from .._utils.indexing import mark, stretches
@@ -23,12 +24,8 @@ _STALL_OVER_USUAL = 20
 def inspect(source: Source, workers: Workers, *, drop_stalls: bool) -> Survey:
     """Survey the rows that hold a signal. With `drop_stalls`, a logger's repeats hold none."""
     survey = Survey.of(source.recording, workers)
-    infinite = (np.isinf(survey.low) | np.isinf(survey.high)).any(axis=0)
-    if infinite.any():
-        raise ValueError(
-            f"X holds infinity in column {list_labels(source.labels[infinite])}. "
-            "Replace it with NaN to have it treated as missing."
-        )
+    is_infinite = np.logical_or.reduce(np.isinf(survey.low) | np.isinf(survey.high))
+    refuse_infinity(is_infinite, source.labels)
     if survey.blank.all():
         raise ValueError("X holds no values: every cell is missing.")
 
@@ -40,6 +37,15 @@ def inspect(source: Source, workers: Workers, *, drop_stalls: bool) -> Survey:
         )
         paused, survey.stalled = paused | stalled, float(stalled.mean())
     return _without_long_pauses(survey, paused, workers) if paused.any() else survey
+
+
+def refuse_infinity(is_infinite: Bools, labels: pd.Index) -> None:
+    """Refuse any column that is marked."""
+    if is_infinite.any():
+        raise ValueError(
+            f"X holds infinity in column {list_labels(labels[is_infinite])}. "
+            "Replace it with NaN to have it treated as missing."
+        )
 
 
 def _without_long_pauses(survey: Survey, paused: Bools, workers: Workers) -> Survey:

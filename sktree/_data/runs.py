@@ -97,6 +97,14 @@ class Runs:
         runs = Runs(*np.array(astuple(self))[:, which])
         return replace(runs, before=np.zeros_like(runs.start), after=np.zeros_like(runs.start))
 
+    def renumbered(self) -> Runs:
+        """Return the runs with their trials numbered from 0."""
+        return replace(self, trial=self.trial - self.trial[0])
+
+    def n_before(self, row: int) -> int:
+        """Count the runs' rows that come before a position."""
+        return int(np.clip(row - self.start, 0, self.length).sum())
+
     def with_context(self) -> Runs:
         """Return the runs with their context as part of them."""
         return self.part(np.arange(len(self.start)), -self.before, self.extent)

@@ -29,6 +29,8 @@ class Source:
         Whether X was one table, a list of trials or a 3-D array of them.
     trial_lengths : tuple of int
         The user's rows in each trial, unless the layout is "rows".
+    index : Index or None
+        The label of each of the user's rows, if X has an index.
     """
 
     recording: Recording
@@ -37,6 +39,7 @@ class Source:
     rows: Ints | None = None
     layout: Literal["rows", "list", "stack"] = "rows"
     trial_lengths: tuple[int, ...] = ()
+    index: pd.Index | None = None
 
     @property
     def values(self) -> Array:
@@ -47,6 +50,11 @@ class Source:
     def named(self) -> bool:
         """Whether X has labels."""
         return self.columns is not None
+
+    @property
+    def has_trials(self) -> bool:
+        """Whether X was made of trials, even if of only one."""
+        return self.layout != "rows" or bool(self.recording.runs.trial.any())
 
     @property
     def labels(self) -> pd.Index:

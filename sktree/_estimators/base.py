@@ -8,34 +8,31 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._conditioning.conditioner import RobustConditioner
 from .._data.nodes import Nodes
-from .._data.pauses import inspect
 from .._data.readers import read
 from .._data.recording import Recording
 from .._data.source import Source
 from .._inference.likelihood import drivers_gain
 from .._spectra.plan import Bands
-from .._structure.neighbour_fill import fill_from
 from .._structure.network import DirectedNetwork, LatentNetwork, Network
+from .._structure.preparation import Preparation
 from .._structure.search import Outcome
 from .._utils.arrays import Ints
 from .._utils.cluster import workers_for
 from .._utils.extras import optional
+from .._utils.validation import require
 from .._utils.workers import Workers
+from .new_data import check_like_before, header
 from .parameters import check_parameters, check_shape, warn_if_transposed
 from .tables import channel_table
 
 if TYPE_CHECKING:
     import networkx
-
-_SAME_RATE = 0.1  # by how much new data's sampling rate may differ, as months do
-_ROWS_FOR_A_RATE = 32  # with fewer, gaps can pass for a slower rate
 
 
 class Resamples(NamedTuple):
@@ -124,38 +121,24 @@ class BaseTree(BaseEstimator, ABC):
         warn_if_transposed(source)
         return source
 
+    @abstractmethod
+    def _spectral_fit(self, source: Source, workers: Workers) -> tuple[Nodes, Outcome]:
+        """Take the steps of `fit` as far as the Chow-Liu tree, and keep the rates of all pairs."""
+
     def _remember(self, source: Source, outcome: Outcome, network: Any) -> None:
         """Keep what new data are checked and conditioned by. Nothing may fail after this."""
-        validate_data(self, _header(source), skip_check_array=True)
+        validate_data(self, header(source), skip_check_array=True)
         self.fs_ = network.fs
         self.n_drivers_ = outcome.drivers.count if outcome.drivers else 0
-        self._drivers = outcome.drivers
         self._index_fs, self._network = source.fs, network
-        self._conditioner, self._neighbours = outcome.conditioner.for_new_data(), outcome.neighbours
+        self._preparation = Preparation.of(network.nodes, outcome)
 
     def _read_new_data(self, X: Any) -> Source:
         """Read data that must have the columns and the sampling rate seen in `fit`."""
         check_is_fitted(self)
         source, nodes = read(X), self._network.nodes
-        header = _header(source)
-        # scikit-learn compares the labels only where all are strings.
-        compared = hasattr(self, "feature_names_in_") and hasattr(header, "columns")
-        if nodes.named and source.named and not compared:
-            _check_labels(source.labels, nodes.labels)
-        validate_data(self, header, reset=False, skip_check_array=True)
-        _check_rate(source, self._index_fs)
+        check_like_before(self, source, nodes.labels if nodes.named else None, self._index_fs)
         return source
-
-    def _condition_new_data(self, source: Source, workers: Workers) -> Recording:
-        survey = inspect(source, workers, drop_stalls=self._conditioner.drops_stalls)
-        recording = survey.view_of(self._network.nodes)
-        conditioner = self._conditioner.adapted_to(survey, recording, workers)
-        conditioned = conditioner.apply(recording)
-        if self._neighbours is None or not conditioned.gappy:
-            return conditioned
-        assert isinstance(conditioner, RobustConditioner)
-        fills = fill_from(self._neighbours, conditioner, recording, workers)
-        return conditioner.with_fills(fills).apply(recording)
 
     def _score(
         self,
@@ -164,13 +147,29 @@ class BaseTree(BaseEstimator, ABC):
         bands: Bands | None = None,
     ) -> float:
         """Return the gain of the whole model, given how its tree scores a conditioned recording."""
+        preparation, drivers = self._preparation, self._preparation.drivers
         with self._workers(source) as workers:
-            recording = self._condition_new_data(source, workers)
-            if self._drivers is None:
+            survey = preparation.survey(source, workers)
+            recording = preparation.adapted(survey, workers).apply(
+                survey.view_of(preparation.nodes)
+            )
+            if drivers is None:
                 return tree_gain(recording, workers)
-            left = self._drivers.remove(recording, workers)
-            of_drivers = drivers_gain(recording, left, self._drivers, bands, workers)
-            return tree_gain(left, workers) + of_drivers
+            left = drivers.remove(recording, workers)
+            return tree_gain(left, workers) + drivers_gain(recording, left, drivers, bands, workers)
+
+
+def unfitted_tree(estimator: Any, X: Any) -> tuple[BaseTree, Any]:
+    """Return a clone of a tree, and X as any Pipeline that ends in it would pass it on."""
+    tree = clone(estimator) if isinstance(estimator, BaseEstimator) else None
+    while isinstance(tree, Pipeline):
+        if len(tree) > 1:
+            X = tree[:-1].fit_transform(X)
+        tree = tree[-1]
+    expected = "one of sktree's trees, or a Pipeline that ends in one"
+    require("estimator", estimator, isinstance(tree, BaseTree), expected)
+    assert isinstance(tree, BaseTree)
+    return tree, X
 
 
 def final_step(estimator: Any) -> Any:
@@ -186,30 +185,3 @@ def network_of(tree: BaseTree) -> Network:
     """Return what a fitted estimator found."""
     check_is_fitted(tree)
     return tree._network
-
-
-def _header(source: Source) -> Any:
-    """Return something with the input's columns and no data, for scikit-learn to look at."""
-    empty = np.empty((0, source.recording.n_columns))
-    if source.columns is not None and source.columns.inferred_type == "string":
-        return pd.DataFrame(empty, columns=[str(label) for label in source.columns])
-    return empty
-
-
-def _check_labels(labels: pd.Index, seen: pd.Index) -> None:
-    for now, then in zip(labels, seen, strict=False):
-        if now != then:
-            raise ValueError(
-                f"The columns of X differ from those seen in fit: {now!r} stands where "
-                f"{then!r} stood. Pass the same columns in the same order."
-            )
-
-
-def _check_rate(source: Source, fs: float | None) -> None:
-    if fs is None or source.fs is None or source.recording.n_rows < _ROWS_FOR_A_RATE:
-        return
-    if abs(source.fs / fs - 1) > _SAME_RATE:
-        raise ValueError(
-            f"X is sampled at {source.fs:g} Hz, but the data in fit were at {fs:g} Hz. "
-            "Bring it to that rate with resample."
-        )

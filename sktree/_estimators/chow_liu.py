@@ -7,26 +7,36 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._conditioning.account import give_account
 from .._data.nodes import Nodes
+from .._data.readers import read
 from .._data.recording import Recording
 from .._data.source import Source
 from .._inference.likelihood import held_out_gain
 from .._spectra.segments import Segments
 from .._structure.network import UndirectedNetwork
-from .._structure.search import Outcome
 from .._structure.tree import SpectralTree
 from .._utils.arrays import Floats, beside
 from .._utils.deferred import Deferred
+from .._utils.validation import warn
 from .._utils.workers import Workers
 from .base import Resamples
 from .constraints import EdgeConstraints
-from .parameters import check_matrix_fits
-from .spectral import BaseSpectralTree, Task
+from .new_data import check_like_before, header
+from .parameters import check_matrix_fits, check_parameters, check_shape
+from .spectral import BaseSpectralTree, Found
+from .stream import Stream, header_of
 from .tables import spectra_table, undirected_table, with_support
+
+# What a fit sets, beside the columns' number and names. A batch leaves these to be worked out.
+_RESULTS = (
+    *("edges_", "mi_rates_", "segment_length_", "n_segments_", "window_", "n_drivers_", "fs_"),
+    *("_network", "_preparation", "_index_fs"),
+)
 
 
 class ChowLiuSpectralTree(BaseSpectralTree):
@@ -179,16 +189,62 @@ class ChowLiuSpectralTree(BaseSpectralTree):
         self
             The fitted estimator.
         """
-        source = self._read_training_data(X)
-        if self.store_rates:
-            check_matrix_fits(source.values.shape, remedy="set store_rates=False")
-        with self._workers(source) as workers:
-            task = self._settle(source, workers, keep_matrix=self.store_rates)
-            outcome = self._find_tree(task, workers)  # steps 1 to 6
-            network = self._network_of(outcome, task, source, workers)
-        self._remember(source, outcome, network)
-        self._publish(outcome.tree, network, source)
+        self._fit(self._read_training_data(X))
+        self._stream: Stream | None = None
         return self
+
+    def partial_fit(self, X: Any, y: None = None) -> Self:
+        """Continue the recording with more rows.
+
+        The first 16,384 rows are held, and their tree is that of :meth:`fit`. The segments and the
+        whitening are then settled, and later rows are only added to sums, so that neither memory
+        nor time grows. The tree is worked out when an attribute or a table is next read. A batch
+        that is refused changes nothing.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_channels), or trials
+            The next rows, one or more. A jump in a time index is a gap. Trials continue nothing.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
+        check_parameters(vars(self))
+        stream = vars(self).get("_stream")
+        batch = read(X, stream and stream.header.index)
+        check_shape(batch.values.shape, least_rows=1)
+        settings = type(self)(**self.get_params())
+        if stream is not None:
+            check_like_before(self, batch, stream.header.columns, stream.settled_rate)
+        elif "_network" in vars(self):
+            validate_data(self, header(batch), reset=False, skip_check_array=True)
+            warn(
+                "fit keeps no sums to add to, so partial_fit starts a new recording. To continue "
+                "the rows that fit was given, pass those to partial_fit instead."
+            )
+        self._stream = (stream or Stream(settings, header_of(batch))).plus(settings, batch)
+        if stream is None:
+            validate_data(self, header(batch), skip_check_array=True)
+        for name in _RESULTS:
+            self.__dict__.pop(name, None)
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        """Work out the tree of a stream when a result is first wanted after a batch."""
+        stream = vars(self).get("_stream")
+        if stream is None or name not in _RESULTS:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        tree = type(self)(**stream.settings.get_params())
+        try:
+            tree._fit_stream(stream)
+        except ValueError as error:
+            raise NotFittedError(f"The batches so far give no tree. {error}") from None
+        self.__dict__.update({name: vars(tree)[name] for name in _RESULTS} | vars(self))
+        return vars(self)[name]
 
     def score(self, X: Any, y: None = None) -> float:
         """Return the log-likelihood that the tree gains over independent channels on new data.
@@ -259,10 +315,33 @@ class ChowLiuSpectralTree(BaseSpectralTree):
         check_is_fitted(self)
         return spectra_table(self._network)
 
-    def _network_of(
-        self, outcome: Outcome, task: Task, source: Source, workers: Workers
-    ) -> UndirectedNetwork:
+    def _fit(self, source: Source) -> None:
+        if self.store_rates:
+            check_matrix_fits(source.values.shape, remedy="set store_rates=False")
+        with self._workers(source) as workers:
+            task = self._settle(source, workers, keep_matrix=self.store_rates)
+            outcome = self._find_tree(task, workers)  # steps 1 to 6
+            account = give_account(task.survey, task.nodes, outcome.conditioner)
+            self._keep(Found(task.nodes, outcome, account), source, workers)
+
+    def _fit_stream(self, stream: Stream) -> None:
+        if stream.totals is None:
+            source = stream.held()
+            check_shape(source.values.shape)
+            self._fit(source)
+            return
+        with self._workers(stream.header) as workers:
+            self._keep(stream.found(workers), stream.header, workers)
+
+    def _keep(self, found: Found, source: Source, workers: Workers) -> None:
+        found.account.warn_of_losses(found.nodes)
+        network = self._network_of(found, source, workers)
+        self._remember(source, found.outcome, network)
+        self._publish(found.outcome.tree, network, source)
+
+    def _network_of(self, found: Found, source: Source, workers: Workers) -> UndirectedNetwork:
         """Keep the significant edges, with all that their tables need."""
+        nodes, outcome, account = found
         tree, edges, spectra = outcome.tree, outcome.tree.edges, outcome.tree.spectra
         significance = self._p_values(outcome, edges.pairs, spectra, workers)
         if self.alpha is not None:
@@ -270,10 +349,10 @@ class ChowLiuSpectralTree(BaseSpectralTree):
             edges, spectra = edges.keep(kept), spectra.keep(kept)
             significance = Deferred(significance()[kept])
         return UndirectedNetwork(
-            task.nodes,
+            nodes,
             edges,
             fs=self.fs or source.fs,
-            account=give_account(task.survey, task.nodes, outcome.conditioner),
+            account=account,
             required=tree.rules.constraints.require(edges.pairs),
             free=tree.free,
             plan=tree.plan,
@@ -291,7 +370,7 @@ class ChowLiuSpectralTree(BaseSpectralTree):
         else:
             self.mi_rates_ = beside(source.values, _dense_rates(tree.matrix, network.nodes))
         self.segment_length_ = tree.plan.length
-        self.n_segments_ = tree.segments.count // tree.plan.n_tapers
+        self.n_segments_ = tree.weight.n_segments // tree.plan.n_tapers
         self.window_ = tree.plan.window
 
     def _resample(

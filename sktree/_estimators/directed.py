@@ -148,8 +148,6 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
     [-1, 0, 1, 2]
     """
 
-    _conditioner: RobustConditioner
-
     def __init__(
         self,
         max_lag: int | Literal["auto"] = "auto",
@@ -246,9 +244,10 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         """
         source = self._read_new_data(X)
         density = self._watch(source, Errors.expected_log_density)
-        to_conditioned_units = self._conditioner.polynomials()[:, 0]
+        to_conditioned_units = self._preparation.conditioner.polynomials()[:, 0]
         density[:, self._network.nodes.channels] += np.log(to_conditioned_units)
-        jacobian = self._drivers.plan.weights @ self._drivers.shrinkage if self._drivers else 0
+        drivers = self._preparation.drivers
+        jacobian = drivers.plan.weights @ drivers.shrinkage if drivers else 0
         is_blank = np.isnan(density).all(axis=1)
         return source.like_input(np.where(is_blank, np.nan, np.nansum(density, axis=1) - jacobian))
 
@@ -328,6 +327,7 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
             chosen = chosen[significant | constraints.require(candidates.ends[chosen])]
         chosen = orient(candidates, weights, chosen, recording.n_channels)
         account = give_account(survey, nodes, white)
+        account.warn_of_losses(nodes)
         return _Search(
             nodes,
             account,
@@ -341,6 +341,10 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
             weights,
             chosen,
         )
+
+    def _spectral_fit(self, source: Source, workers: Workers) -> tuple[Nodes, Outcome]:
+        search = self._search(source, workers)
+        return search.nodes, search.screen
 
     def _screen_choices(self, runs: Runs) -> Choices:
         plan = Plan(1, "hann", overlap=0.5) if runs.longest >= _LEAST_TAPERED_RUN else Plan(1)
@@ -378,12 +382,14 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
     def _watch(self, source: Source, measure: Callable[[Errors], Floats]) -> Floats:
         """Return a `measure` of the error in every row and column, or NaN where there is none."""
         result, nodes = np.full(source.values.shape, np.nan), self._network.nodes
+        learned, drivers = self._preparation.conditioner, self._preparation.drivers
+        assert isinstance(learned, RobustConditioner)
         with self._workers(source) as workers:
             survey = inspect(source, workers, drop_stalls=False)
             raw = survey.view_of(nodes)
-            recording = Watcher.of_new_data(self._conditioner, survey, raw, workers).apply(raw)
-            if self._drivers is not None:
-                recording = self._drivers.remove(recording, workers)
+            recording = Watcher.of_new_data(learned, survey, raw, workers).apply(raw)
+            if drivers is not None:
+                recording = drivers.remove(recording, workers)
             rows_left = raw.runs.rows()
             for chunk in watch(measure, recording, self._models.joint, self._widening, workers):
                 rows, rows_left = np.split(rows_left, [len(chunk)])

@@ -226,11 +226,13 @@ class SpectralNetwork(BaseSpectralTree):
         spectra = spectra_of_pairs(spectral.segments, recorded, workers)
         filters = outcome.conditioner.polynomials()[recorded.T]
         coherency = unwhitened_coherency(spectra, filters, spectral.plan)
+        account = give_account(task.survey, task.nodes, outcome.conditioner)
+        account.warn_of_losses(task.nodes)
         return LatentNetwork(
             task.nodes,
             edges,
             fs=self.fs or source.fs,
-            account=give_account(task.survey, task.nodes, outcome.conditioner),
+            account=account,
             n_junctions=len(tree.junctions),
             is_loop=among(edges.pairs, loops),
             plan=spectral.plan,

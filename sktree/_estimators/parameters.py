@@ -105,10 +105,10 @@ def check_band(band: Any, fs: float | None) -> Bands | None:
     return tuple((low, min(high, NYQUIST)) for low, high in (ends / (fs or 1)).tolist())
 
 
-def check_shape(shape: tuple[int, int]) -> None:
+def check_shape(shape: tuple[int, int], least_rows: int = 2) -> None:
     """Refuse too little data."""
     n_rows, n_columns = shape
-    if n_rows < 2:
+    if n_rows < least_rows:
         raise ValueError(f"X has n_samples = {n_rows}. Rows are time, and at least 2 are needed.")
     if n_columns < 2:
         raise ValueError(

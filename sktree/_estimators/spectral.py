@@ -9,10 +9,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from .._conditioning.account import Account
 from .._conditioning.learn import learn_conditioners
 from .._data.nodes import Nodes, mark_confounders
 from .._data.pauses import inspect
 from .._data.roles import find_nodes, warn_of_slow_channels
+from .._data.runs import Runs
 from .._data.source import Source
 from .._data.survey import Survey
 from .._graph.edges import components
@@ -31,7 +33,7 @@ from .._utils.validation import is_word
 from .._utils.workers import Workers
 from .base import BaseTree
 from .constraints import EdgeConstraints, resolve
-from .parameters import check_band, fades_out
+from .parameters import check_band, check_matrix_fits, fades_out
 
 _TAPER_OVERLAP = 0.5  # Welch's: it wins back most of what a taper's ends waste
 
@@ -42,6 +44,14 @@ class Task(NamedTuple):
     survey: Survey
     nodes: Nodes
     rules: Rules
+
+
+class Found(NamedTuple):
+    """The columns in use, their tree, and what was done to them."""
+
+    nodes: Nodes
+    outcome: Outcome
+    account: Account
 
 
 class BaseSpectralTree(BaseTree):
@@ -77,12 +87,20 @@ class BaseSpectralTree(BaseTree):
         nodes = find_nodes(source, survey, is_confounder, workers)
         if self.robust:
             warn_of_slow_channels(survey, nodes, self.fs or source.fs, workers)
-        plan = replace(plan, n_confounders=len(nodes.confounders))
-        choices = Choices(plan, open_lengths(survey.recording.runs, plan, length))
-        if self.robust and is_word(self.window, "auto"):
-            choices = replace(choices, taper_overlap=self._overlap("hann"))
+        choices = self._choices(plan, nodes, survey.recording.runs, length)
         constraints = resolve(self.constraints, nodes, directed=False)
         return Task(survey, nodes, Rules(choices, constraints, self.robust, keep_matrix))
+
+    def _choices(self, plan: Plan, nodes: Nodes, runs: Runs, length: int | None) -> Choices:
+        plan = replace(plan, n_confounders=len(nodes.confounders))
+        is_open = self.robust and is_word(self.window, "auto")
+        taper_overlap = self._overlap("hann") if is_open else None
+        return Choices(plan, open_lengths(runs, plan, length), taper_overlap)
+
+    def _spectral_fit(self, source: Source, workers: Workers) -> tuple[Nodes, Outcome]:
+        check_matrix_fits(source.values.shape, remedy="pass fewer channels")
+        task = self._settle(source, workers, keep_matrix=True)
+        return task.nodes, self._find_tree(task, workers)
 
     def _settled_plan(self, source: Source) -> Plan:
         """Return the plan as far as the parameters fix it. Its length is still open."""

@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from .._utils.validation import check_generator, is_integer, require
-from .base import BaseTree
+from .base import unfitted_tree
 
 
 def edge_support(
@@ -56,14 +54,8 @@ def edge_support(
            [0., 1., 0.]])
     """
     require("n_resamples", n_resamples, is_integer(n_resamples, 1), "an integer of at least 1")
-    rng, tree = check_generator(random_state), clone(estimator)
-    while isinstance(tree, Pipeline):
-        if len(tree) > 1:
-            X = tree[:-1].fit_transform(X)
-        tree = tree[-1]
-    expected = "one of sktree's trees, or a Pipeline that ends in one"
-    require("estimator", estimator, isinstance(tree, BaseTree), expected)
-
+    rng = check_generator(random_state)
+    tree, X = unfitted_tree(estimator, X)
     source = tree._read_training_data(X)
     with tree._workers(source) as workers:
         nodes, resamples = tree._resample(source, n_resamples, rng, workers)

@@ -26,6 +26,12 @@ def gaussian_p_values(spectra: CrossSpectra, plan: Plan, n_tests: float) -> Floa
     return np.minimum(uncorrected * n_tests, 1)
 
 
+def weigh(pairs: Ints, spectra: CrossSpectra, weight: EdgeWeight) -> Edges:
+    """Weigh a list of pairs by their spectra."""
+    raw = RawRates(raw_rates(spectra, weight.plan), spectra.count)
+    return Edges(pairs, weight(raw, pairs[:, 0], pairs[:, 1]))
+
+
 def listed_weights(segments: Segments, pairs: Ints, weight: EdgeWeight, workers: Workers) -> Edges:
     """Weigh a list of pairs, in a time and a memory that follow their number."""
     groups = over_pairs(

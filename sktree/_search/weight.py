@@ -67,6 +67,8 @@ class EdgeWeight:
     def _look_up_cost(self, count: Array) -> Array:
         """Work out the cost of each count once, and look it up where the counts are."""
         xp = namespace(count)
+        if xp is np and count.size < self.n_segments:
+            return self._cost(count)
         table = beside(count, self._cost(np.arange(self.n_segments + 1)))
         index = xp.reshape(xp.astype(count, xp.int64), (-1,))
         return xp.reshape(xp.take(table, index), count.shape)

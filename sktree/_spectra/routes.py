@@ -76,18 +76,25 @@ class Route(ABC):
 
 def cross_spectra(segments: Segments, workers: Workers) -> Route:
     """Choose how the spectra of all pairs are computed."""
-    recording, count, n_channels = segments.recording, segments.count, segments.n_channels
-    narrow = n_channels <= min(2 * count, _streamed_width(segments.plan), _WIDTH)
-    if narrow or is_dask(recording.values):
-        return _Streamed(segments, workers)
+    count, n_channels = segments.count, segments.n_channels
+    one_tile = n_channels <= _streamed_width(segments.plan)
+    is_narrow = one_tile and n_channels <= min(2 * count, _WIDTH)
+    if not is_narrow and _can_be_held(segments):
+        return _Held(segments, workers)
+    if one_tile:
+        return Summed(segments, workers, sum_all_pairs(segments, workers))
+    return _Streamed(segments, workers)
 
+
+def _can_be_held(segments: Segments) -> bool:
+    recording, count, n_channels = segments.recording, segments.count, segments.n_channels
     n_bytes = 2 * len(segments.plan.bins) * count * n_channels
     n_bytes *= 4 if recording.single_precision else 8
     limit = _HELD_BYTES if recording.in_memory else _HELD_FILE_BYTES
     if recording.in_memory and count <= 2 * _WIDTH:
         # Few segments stream badly, so they may take twice the room of the recording itself.
         limit = max(limit, 2 * recording.n_rows * n_channels * 8)
-    return _Held(segments, workers) if n_bytes <= limit else _Streamed(segments, workers)
+    return n_bytes <= limit and not is_dask(recording.values)
 
 
 def spectra_of_pairs(segments: Segments, pairs: Ints, workers: Workers) -> CrossSpectra:
@@ -110,43 +117,56 @@ def sum_pairs(chunk: Segments, group: PairGroup) -> CrossSpectra:
     return reduce(operator.add, (listed_spectra(block, group.pairs) for block in chunk.blocks()))
 
 
+def sum_all_pairs(segments: Segments, workers: Workers) -> HermitianSpectra:
+    """Add up the sums of all pairs over blocks of time."""
+    everything = slice(0, segments.n_channels)
+    (sums,) = workers.totals([_tile_jobs(segments, Corner(everything, everything))], "Spectra")
+    return sums
+
+
+class Summed(Route):
+    """Hold the `sums` of all pairs, as one tile."""
+
+    def __init__(self, segments: Segments, workers: Workers, sums: HermitianSpectra) -> None:
+        super().__init__(segments, workers)
+        self._sums = sums
+
+    def tiles(self, finish: Finish, *, thin_first: bool) -> Iterator[Any]:
+        """Share the frequencies out among the workers."""
+        plan, n_channels = self.segments.plan, self.segments.n_channels
+        bands = slices(len(plan.bins), batch(self._sums.packed, BLOCK) // n_channels**2)
+        jobs = [partial(raw_rates, self._sums, plan, band) for band in bands]
+        (rates,) = self.workers.totals([jobs], "Rates")
+        everything = slice(0, n_channels)
+        yield finish(Corner(everything, everything), RawRates(rates, self._sums.count))
+
+    def of_pairs(self, pairs: Ints) -> CrossSpectra:
+        """Pick the pairs out of the sums."""
+        return self._sums.of_pairs(pairs)
+
+
 class _Streamed(Route):
     """Add up each tile's sums over blocks of time."""
-
-    _only_tile: HermitianSpectra | None = None
 
     def tiles(self, finish: Finish, *, thin_first: bool) -> Iterator[Any]:
         plan = self.segments.plan
         corners = self._corners(_streamed_width(plan), thin_first=thin_first)
-        groups = [self._jobs(corner) for corner in corners]
-        if len(corners) == 1:
-            (self._only_tile,) = self.workers.totals(groups, "Spectra")
-            yield finish(corners[0], self._rates_side_by_side(self._only_tile))
-            return
+        groups = [_tile_jobs(self.segments, corner) for corner in corners]
         totals = self.workers.totals(groups, "Spectra", partial(_rates, plan=plan))
         yield from map(finish, corners, totals)
 
     def of_pairs(self, pairs: Ints) -> CrossSpectra:
-        if self._only_tile is not None:
-            return self._only_tile.of_pairs(pairs)
         return spectra_of_pairs(self.segments, pairs, self.workers)
 
-    def _jobs(self, corner: Corner) -> list[Reading]:
-        rows, columns = corner
-        view = self.segments.select(rows if rows == columns else np.r_[rows, columns])
-        # A job's sums should be smaller than what it reads, but two jobs are better than one.
-        chunks = view.chunks(least=min(2 * view.n_channels, ceil_div(view.count, 2)))
-        if rows == columns:
-            return [Reading(_sum_diagonal_tile, chunk) for chunk in chunks]
-        return [Reading(_sum_tile, chunk, rows.stop - rows.start) for chunk in chunks]
 
-    def _rates_side_by_side(self, spectra: HermitianSpectra) -> RawRates:
-        """Share one tile's frequencies out among the workers."""
-        plan, n_pairs = self.segments.plan, self.segments.n_channels**2
-        bands = slices(len(plan.bins), batch(spectra.packed, BLOCK) // n_pairs)
-        jobs = [partial(raw_rates, spectra, plan, band) for band in bands]
-        (rates,) = self.workers.totals([jobs], "Rates")
-        return RawRates(rates, spectra.count)
+def _tile_jobs(segments: Segments, corner: Corner) -> list[Reading]:
+    rows, columns = corner
+    view = segments.select(rows if rows == columns else np.r_[rows, columns])
+    # A job's sums should be smaller than what it reads, but two jobs are better than one.
+    chunks = view.chunks(least=min(2 * view.n_channels, ceil_div(view.count, 2)))
+    if rows == columns:
+        return [Reading(_sum_diagonal_tile, chunk) for chunk in chunks]
+    return [Reading(_sum_tile, chunk, rows.stop - rows.start) for chunk in chunks]
 
 
 def _streamed_width(plan: Plan) -> int:

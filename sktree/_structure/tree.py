@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,12 +22,12 @@ from .._graph.spanning import (
 )
 from .._search.all_pairs import as_matrix, information_rates
 from .._search.choice import Choices, choose_plan, reconsider_plan
-from .._search.listed_pairs import gaussian_p_values, listed_weights
+from .._search.listed_pairs import gaussian_p_values, listed_weights, weigh
 from .._search.weight import EdgeWeight
 from .._spectra.cross_spectra import CrossSpectra
 from .._spectra.plan import Plan
 from .._spectra.rates import information_rate
-from .._spectra.routes import cross_spectra, spectra_of_pairs
+from .._spectra.routes import Route, cross_spectra, spectra_of_pairs
 from .._spectra.segments import Segments
 from .._utils.arrays import Floats, Ints
 from .._utils.validation import warn
@@ -118,31 +117,19 @@ class SpectralTree:
         return Edges(pairs, self.matrix[pairs[:, 0], pairs[:, 1]])
 
 
-class _Spanned(NamedTuple):
-    """The forests of the permitted pairs, any matrix, and a way to the spectra of a few pairs."""
-
-    free: Forests
-    matrix: Floats | None
-    spectra_of: Callable[[Ints], CrossSpectra]
-
-
 def find_tree(
     recording: Recording, rules: Rules, observed: Floats, workers: Workers
 ) -> SpectralTree:
     """Choose a plan, and take the paper's six steps. `observed` is as for `EdgeWeight`."""
-    choices, constraints, n_channels = rules.choices, rules.constraints, recording.n_channels
-    few_allowed = _PAIRS_PER_LISTED * constraints.n_pairs < n_channels**2 / 2
-    span = _span_allowed if few_allowed and constraints.allowed is not None else _span_all
+    choices, constraints = rules.choices, rules.constraints
+    few_allowed = _PAIRS_PER_LISTED * constraints.n_pairs < recording.n_channels**2 / 2
 
     def chow_liu(plan: Plan) -> SpectralTree:
         segments = Segments.of(recording, plan, workers)  # step 1
         weight = EdgeWeight(plan, segments.count, observed, rules.debias)
-        free, matrix, spectra_of = span(segments, weight, rules, workers)  # steps 2 to 6
-        edges = free.tree
-        if len(constraints.required):
-            required = listed_weights(segments, distinct(constraints.required), weight, workers)
-            edges = with_required(required, edges, n_channels)
-        return SpectralTree(segments, weight, rules, edges, free, spectra_of(edges.pairs), matrix)
+        if few_allowed and constraints.allowed is not None:
+            return _tree_of_allowed(segments, weight, rules, workers)
+        return tree_of_route(cross_spectra(segments, workers), weight, rules)  # steps 2 and 3
 
     tree = chow_liu(choose_plan(recording, choices, workers))
     if len(choices.lengths) == 1:
@@ -155,29 +142,46 @@ def find_tree(
     return chow_liu(plan)
 
 
-def _span_all(segments: Segments, weight: EdgeWeight, rules: Rules, workers: Workers) -> _Spanned:
-    constraints, n_channels = rules.constraints, segments.n_channels
-    spectra = cross_spectra(segments, workers)  # steps 2 and 3
+def tree_of_route(spectra: Route, weight: EdgeWeight, rules: Rules) -> SpectralTree:
+    """Take steps 4 to 6, from the spectra of all pairs."""
+    constraints, n_channels, matrix = rules.constraints, spectra.segments.n_channels, None
     rates = information_rates(spectra, weight, thin_first=not rules.keep_matrix)  # steps 4 and 5
-    if not rules.keep_matrix:  # step 6
+    if rules.keep_matrix:  # step 6
+        matrix = as_matrix(rates, n_channels)
+        if (allowed := constraints.allowed) is not None:
+            _hold_only(Edges(allowed, matrix[allowed[:, 0], allowed[:, 1]]), matrix)
+        with taken_out(constraints.excluded, matrix):
+            free = forests_of_matrix(matrix)
+    else:
         free = forests_of_tiles(rates, n_channels, constraints.permit)
-        return _Spanned(free, None, spectra.of_pairs)
-    matrix = as_matrix(rates, n_channels)
-    if (allowed := constraints.allowed) is not None:
-        _hold_only(Edges(allowed, matrix[allowed[:, 0], allowed[:, 1]]), matrix)
-    with taken_out(constraints.excluded, matrix):
-        return _Spanned(forests_of_matrix(matrix), matrix, spectra.of_pairs)
+    edges, of_edges = _with_required(free.tree, spectra.of_pairs, weight, constraints)
+    return SpectralTree(spectra.segments, weight, rules, edges, free, of_edges, matrix)
 
 
-def _span_allowed(
+def _tree_of_allowed(
     segments: Segments, weight: EdgeWeight, rules: Rules, workers: Workers
-) -> _Spanned:
+) -> SpectralTree:
     constraints, n_channels = rules.constraints, segments.n_channels
     assert constraints.allowed is not None
     allowed = listed_weights(segments, constraints.allowed, weight, workers)
     free = forests_of_list(allowed.keep(constraints.permit(allowed.pairs)), n_channels)
     matrix = _hold_only(allowed, np.empty((n_channels, n_channels))) if rules.keep_matrix else None
-    return _Spanned(free, matrix, partial(spectra_of_pairs, segments, workers=workers))
+    spectra_of = partial(spectra_of_pairs, segments, workers=workers)
+    edges, of_edges = _with_required(free.tree, spectra_of, weight, constraints)
+    return SpectralTree(segments, weight, rules, edges, free, of_edges, matrix)
+
+
+def _with_required(
+    edges: Edges,
+    spectra_of: Callable[[Ints], CrossSpectra],
+    weight: EdgeWeight,
+    constraints: Constraints,
+) -> tuple[Edges, CrossSpectra]:
+    """Return the forest that has the required pairs, and its spectra."""
+    if len(constraints.required):
+        pairs = distinct(constraints.required)
+        edges = with_required(weigh(pairs, spectra_of(pairs), weight), edges, constraints.n_nodes)
+    return edges, spectra_of(edges.pairs)
 
 
 def _hold_only(edges: Edges, matrix: Floats) -> Floats:

@@ -50,3 +50,13 @@ def mark(total: int, start: Ints, stop: Ints) -> Bools:
     mask = np.zeros(total, dtype=bool)
     mask[ranges(start, stop - start)] = True
     return mask
+
+
+def put(array: np.ndarray, rows: Ints, values: np.ndarray) -> np.ndarray:
+    """Return a copy with other values in some rows. The shorter rows are padded with zeros."""
+    shape = np.maximum(array.shape, values.shape)
+    array, values = (
+        np.pad(one, [(0, 0), *((0, n) for n in (shape - one.shape)[1:])]) for one in (array, values)
+    )
+    array[rows] = values
+    return array

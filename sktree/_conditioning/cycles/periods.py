@@ -58,7 +58,8 @@ def find_period(x: Floats) -> Period | None:
     if heights.max() < _LINE / 2:
         return None
     highest = np.argsort(-heights)[:_MOST_CHANNELS]
-    height = _heights(tapered[highest[heights[highest] >= _LINE / 2]])
+    power, floor = _power_and_floor(tapered[highest[heights[highest] >= _LINE / 2]])
+    height = power / floor
     has_line = _line_heights(height).max(axis=1) > _LINE
     if not has_line.any():
         return None
@@ -66,7 +67,7 @@ def find_period(x: Floats) -> Period | None:
     height = height[has_line]
     strength = np.log1p(height).mean(axis=0)
     seed = int(_line_heights(height).max(axis=0).argmax())
-    length = _fit_comb(strength, height.mean(axis=0), seed, n_times)
+    length = _fit_comb(strength, power[has_line], floor[has_line], seed, n_times)
     harmonics = _harmonics(strength, length, n_times, seed)
     if len(harmonics) < _LEAST_HARMONICS and not _is_sharp(height, seed):
         return None
@@ -126,8 +127,8 @@ def _rough_heights(tapered: Floats) -> Floats:
     return np.log(2) * (groups[..., -1] / np.where(floor > 0, floor, np.inf)).max(axis=1) ** 2
 
 
-def _heights(tapered: Floats) -> Floats:
-    """Return the power over the mean power of the floor, at `_FINER` times the frequencies."""
+def _power_and_floor(tapered: Floats) -> tuple[Floats, Floats]:
+    """Return the power and the mean power of its floor, at `_FINER` times the frequencies."""
     power = abs(fft.rfft(tapered, _FINER * tapered.shape[1])) ** 2
     medians = [
         ndimage.median_filter(row, _FLOOR_WIDTH + 1, mode="mirror") for row in power[:, ::_FINER]
@@ -140,7 +141,7 @@ def _heights(tapered: Floats) -> Floats:
     exponent = np.log(fall) / np.log(near / far)
     floor[:, 1:far] = floor[:, far, None] * (np.arange(1, far) / far) ** exponent[:, None]
     floor = np.maximum(floor, _EMPTY * floor.max(axis=1, keepdims=True)) / np.log(2)
-    return power / np.where(floor > 0, floor, np.inf)
+    return power, np.where(floor > 0, floor, np.inf)
 
 
 def _line_heights(height: Floats) -> Floats:
@@ -159,12 +160,12 @@ def _is_sharp(height: Floats, seed: int) -> bool:
     return bool((height[:, seed] > _LINE * surroundings).any())
 
 
-def _fit_comb(strength: Floats, height: Floats, seed: int, n_times: int) -> float:
+def _fit_comb(strength: Floats, power: Floats, floor: Floats, seed: int, n_times: int) -> float:
     """Find the comb of harmonics through the line at `seed` that accounts for the most peaks."""
     peaks, _ = signal.find_peaks(strength, height=_PEAK, distance=2 * _FINER)
     peaks = peaks[(peaks >= _LEAST_CYCLES * _FINER) & (abs(peaks - seed) > 2 * _FINER)]
     peaks = np.append(seed, peaks[np.argsort(-strength[peaks])[:_MOST_PEAKS]])
-    frequency = _summits(np.log(height + np.finfo(float).tiny), peaks) / _FINER
+    frequency, height = _summits(power, floor, peaks) / _FINER, np.mean(power / floor, axis=0)
 
     # A denser comb must catch more peaks than luck would, and a few more to pay for the search.
     divisor = np.arange(1, min(int(frequency[0] / _LEAST_CYCLES), _MOST_SUBHARMONICS) + 1)
@@ -205,10 +206,14 @@ def _refine(
     return float(n_times / tried[best] if best else whole)
 
 
-def _summits(values: Floats, peaks: Ints) -> Floats:
-    """Return where the parabolas through some peaks and their neighbours are highest."""
-    padded = np.pad(values, 1, mode="reflect")
-    return peaks + summit_offset(padded[peaks], padded[peaks + 1], padded[peaks + 2])
+def _summits(power: Floats, floor: Floats, peaks: Ints) -> Floats:
+    """Return where the parabolas through some peaks and their neighbours are highest.
+
+    All three are measured against the peak's floor, whose steps would otherwise tilt them.
+    """
+    padded = np.pad(power, [(0, 0), (1, 1)], mode="reflect")
+    heights = [np.mean(padded[:, peaks + step] / floor[:, peaks], axis=0) for step in range(3)]
+    return peaks + summit_offset(*np.log(np.array(heights) + np.finfo(float).tiny))
 
 
 def summit_offset(left: Floats, middle: Floats, right: Floats) -> Floats:

@@ -57,7 +57,7 @@ class Findings:
         for column in np.flatnonzero(abs(change) > _OTHER_LOUDNESS):
             gain = gains[column] or Curve(np.zeros(1), np.zeros(1))
             gains[column] = Curve(gain.rows, gain.values + change[column])
-        return replace(self, gains=gains)
+        return replace(self, usual=usual, gains=gains)
 
     def mend(self, x: Floats, rows: Ints) -> None:
         """Centre the faulty columns of `x`, shape (n_columns, n_rows), and set faults aside."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import pandas as pd
+
 from ..source import Source
 from .arrays import read_array
 from .mne import is_mne, read_mne
@@ -12,14 +14,14 @@ from .trials import is_trial_list, join_trials
 from .xarray import is_xarray, read_xarray
 
 
-def read(X: Any) -> Source:
-    """Read any container of one recording or of trials."""
+def read(X: Any, earlier: pd.Index | None = None) -> Source:
+    """Read any container of one recording or of trials. Its index may follow `earlier` labels."""
     if is_trial_list(X):
         return join_trials([read(trial) for trial in X])
     if is_mne(X):
         return read_mne(X)
     if is_xarray(X):
-        return read_xarray(X)
+        return read_xarray(X, earlier)
     if is_table(X):
-        return read_table(X)
+        return read_table(X, earlier)
     return read_array(X)

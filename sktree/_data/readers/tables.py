@@ -27,7 +27,7 @@ def is_table(X: Any) -> bool:
     return library_of(X) in ("polars", "pyarrow") or hasattr(X, "columns")
 
 
-def read_table(X: Any) -> Source:
+def read_table(X: Any, earlier: pd.Index | None) -> Source:
     """Read a table. Its time is its index, or else its one column of dates."""
     frame = _as_frame(X)
     how = "" if isinstance(X, pd.DataFrame) else "X.to_pandas()"
@@ -42,7 +42,7 @@ def read_table(X: Any) -> Source:
     if isinstance(frame.index, pd.MultiIndex) and frame.index.nlevels > 1:
         return _read_trials(values, frame.index, columns)
     check_aligned(values, frame.index)
-    source = place_rows(values, frame.index.get_level_values(0), columns, how)
+    source = place_rows(values, frame.index.get_level_values(0), columns, how, earlier)
     _warn_if_a_channel(given_index)
     return source
 
@@ -116,4 +116,4 @@ def _read_trials(values: Floats, index: pd.MultiIndex, columns: pd.Index) -> Sou
     trials = np.split(by_trial, np.cumsum(np.bincount(trial_of_row))[:-1])
     source = join_trials([place_rows(values[rows], times[rows], columns) for rows in trials])
     assert source.rows is not None
-    return replace(source, rows=source.rows[np.argsort(by_trial)], layout="rows")
+    return replace(source, rows=source.rows[np.argsort(by_trial)], layout="rows", index=index)

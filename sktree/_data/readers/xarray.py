@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from ..._utils.arrays import library_of
 from ..source import Source
 from ..time.index import is_time
@@ -21,7 +23,7 @@ def is_xarray(X: Any) -> bool:
     return library_of(X) == "xarray" and hasattr(X, "dims")
 
 
-def read_xarray(X: Any) -> Source:
+def read_xarray(X: Any, earlier: pd.Index | None) -> Source:
     """Read a DataArray of (trials,) times and channels, or a Dataset of one series a channel."""
     if hasattr(X, "data_vars"):
         X = _as_array(X)
@@ -30,7 +32,7 @@ def read_xarray(X: Any) -> Source:
     columns = X.get_index(channel) if channel in X.indexes else None
     index, how = X.get_index(time), f"X.transpose({time!r}, {channel!r}).to_pandas()"
     if not trial:
-        return place_rows(real_values(values), index, columns, how)
+        return place_rows(real_values(values), index, columns, how, earlier)
 
     first = place_rows(real_values(values[0]), index, columns, how)
     if first.rows is None:

@@ -72,6 +72,18 @@ class HermitianSpectra:
         packed, first_power, second_power = (part[frequencies, ...] for part in spectra)
         return HermitianSpectra(packed, first_power, second_power, self.count)
 
+    def moved(self, old: Ints, new: Ints, n_channels: int) -> HermitianSpectra:
+        """Return the sums of some `old` channels in `new` places, among others that have none."""
+
+        def move(part: Any, shape: tuple[int, ...]) -> Floats:
+            result = np.zeros((*shape[:-2], n_channels, n_channels))
+            result[..., new[:, None], new] = np.broadcast_to(part, shape)[..., old[:, None], old]
+            return result
+
+        shape = self.packed.shape
+        packed, power = move(self.packed, shape), move(self.first_power, shape)
+        return HermitianSpectra(packed, power, power.mT, move(self.count, shape[1:]))
+
     def of_pairs(self, pairs: Ints) -> CrossSpectra:
         """Pick out a list of pairs, shape (n_pairs, 2)."""
         first, second = pairs.T

@@ -1,0 +1,75 @@
+"""Let channels join a stream's totals that were dead, or hardly seen, when it was learned."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._conditioning.conditioner import Conditioner, RobustConditioner
+from .._conditioning.learn import learn_conditioners
+from .._data.glance import find_ramps
+from .._data.nodes import Nodes
+from .._data.recording import Recording
+from .._data.source import Source
+from .._spectra.segments import Segments
+from .._utils.arrays import Bools
+from .._utils.workers import Workers
+from .drivers.search import remove_likewise
+from .preparation import Preparation
+from .totals import Totals
+
+ENOUGH_TO_LEARN = 256  # samples of a channel, eight for each tap of its filter
+
+
+def find_newcomers(window: Recording, is_unknown: Bools, workers: Workers) -> Bools:
+    """Mark those of the unknown columns that a window shows enough of."""
+    is_new, candidates = np.zeros_like(is_unknown), np.flatnonzero(is_unknown)
+    if len(candidates):
+        view = window.of_columns(candidates)
+        is_new[candidates] = is_learnable(view) & ~find_ramps(view, workers)
+    return is_new
+
+
+def is_learnable(recording: Recording) -> Bools:
+    """Mark the columns of a recording in memory that vary, and have enough samples."""
+    x = recording.samples()
+    n_seen = len(x) - np.count_nonzero(np.isnan(x), axis=0)
+    return (np.fmax.reduce(x) > np.fmin.reduce(x)) & (n_seen >= ENOUGH_TO_LEARN)
+
+
+def with_newcomers(totals: Totals, window: Source, is_new: Bools, workers: Workers) -> Totals:
+    """Learn some columns from a window. Their sums start at 0, and the others' stay as they are."""
+    old, plan = totals.preparation, totals.plan
+    nodes = replace(old.nodes, varies=old.nodes.varies | is_new)
+    was_at = np.flatnonzero(~is_new[old.nodes.columns])
+    now_at = np.flatnonzero(~is_new[nodes.columns])
+
+    survey = old.survey(window, workers)
+    raw = survey.view_of(nodes)
+    conditioner = Conditioner.of(survey, nodes.columns)
+    if isinstance(old.conditioner, RobustConditioner):
+        (conditioner,) = learn_conditioners(raw, survey, ["full"], workers)
+        if plan.lagged:  # which needs one filter for all
+            common = old.conditioner.filters[0] / old.conditioner.filters[0, 0]
+            conditioner = replace(conditioner, filters=np.outer(conditioner.filters[:, 0], common))
+    conditioner = conditioner.with_columns_of(old.conditioner.select(was_at), now_at)
+
+    drivers = old.drivers and replace(
+        old.drivers, pairs=_renumbered(old.nodes, nodes)[old.drivers.pairs]
+    )
+    conditioned, drivers = remove_likewise(drivers, conditioner.apply(raw), workers)
+    was_at, now_at = (at[: len(at) - plan.n_confounders] for at in (was_at, now_at))
+    gains = Segments.of(conditioned, plan, workers).gains
+    gains[now_at] = totals.gains[was_at]
+    return replace(
+        totals,
+        preparation=Preparation(nodes, conditioner.for_new_data(), None, drivers),
+        gains=gains,
+        spectra=totals.spectra and totals.spectra.moved(was_at, now_at, len(nodes.channels)),
+    )
+
+
+def _renumbered(old: Nodes, new: Nodes) -> np.ndarray:
+    """Return the position of each of the old channels among the new."""
+    return np.searchsorted(new.channels, old.channels)

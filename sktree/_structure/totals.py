@@ -1,0 +1,188 @@
+"""The sums of a recording that arrives in batches, and the tree that they give.
+
+Rows are added a window at a time. A window starts with rows that were added before, so that
+filters have their past and faults can be told from habits. Whitening filters never change, since
+sums add up only under one filter. Levels, faults, loudness and cycles are each window's own.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._conditioning.account import Account, give_account
+from .._conditioning.conditioner import Conditioner, RobustConditioner
+from .._conditioning.diagnosis import with_new_cycles
+from .._data.backlog import join
+from .._data.recording import Recording
+from .._data.runs import Runs
+from .._data.source import Source
+from .._data.survey import Survey
+from .._search.weight import EdgeWeight
+from .._spectra.kernels.products import HermitianSpectra
+from .._spectra.plan import Plan
+from .._spectra.routes import Summed, sum_all_pairs
+from .._spectra.segments import Segments
+from .._utils.arrays import Complexes, Floats
+from .._utils.workers import Workers
+from .preparation import Preparation
+from .search import Outcome
+from .tree import Rules, tree_of_route
+
+# Tests of significance need rows as well as sums. They get a random few stretches of the stream.
+_N_STRETCHES, _STRETCH_ROWS, _SEGMENTS_PER_STRETCH = 8, 1024, 2
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Conditioned stretches of all the user's columns, drawn evenly from `n_offered`."""
+
+    stretches: tuple[Recording, ...] = ()
+    n_offered: int = 0
+
+    def plus(self, rows: Recording, preparation: Preparation, plan: Plan) -> Sample:
+        """Offer conditioned rows, whose stretches take random places (reservoir sampling)."""
+        places: dict[int, Runs] = {}
+        offered = rows.runs.split(max(_STRETCH_ROWS, _SEGMENTS_PER_STRETCH * plan.length))
+        for number, runs in enumerate(offered, self.n_offered):
+            drawn = int(np.random.default_rng(number).integers(number + 1))
+            places[number if number < _N_STRETCHES else drawn] = runs
+        stretches, nodes = dict(enumerate(self.stretches)), preparation.nodes
+        for place in sorted(places.keys() & range(_N_STRETCHES)):
+            stretch = rows.during(places[place])
+            values = np.full((stretch.n_rows, len(nodes.labels)), np.nan, dtype=np.float32)
+            values[:, nodes.columns] = stretch.samples()
+            stretches[place] = Recording.of(values, stretch.holding(values).runs)
+        return Sample(tuple(stretches.values()), self.n_offered + len(offered))
+
+
+@dataclass(frozen=True)
+class Totals:
+    """How a stream's rows are prepared and cut, and what they have added up to.
+
+    Attributes
+    ----------
+    preparation : Preparation
+    plan : Plan
+    gains : ndarray of shape (n_channels, n_frequencies, n_confounders)
+    spectra : HermitianSpectra or None
+        Of all pairs of channels.
+    n_segments, n_rows : int
+    n_seen, n_filled : ndarray of shape (n_columns,)
+        Each of the user's columns' rows outside long gaps, and those of them that were filled in.
+    account : Account or None
+    sample : Sample
+    """
+
+    preparation: Preparation
+    plan: Plan
+    gains: Complexes
+    n_seen: Floats
+    n_filled: Floats
+    spectra: HermitianSpectra | None = None
+    n_segments: int = 0
+    n_rows: int = 0
+    account: Account | None = None
+    sample: Sample = Sample()
+
+    @classmethod
+    def of_nothing(cls, preparation: Preparation, segments: Segments) -> Totals:
+        """Start from what a fit has learned."""
+        n_seen, n_filled = np.zeros((2, len(preparation.nodes.labels)))
+        return cls(preparation, segments.plan, segments.gains, n_seen, n_filled)
+
+    def plus(
+        self, window: Source, rows: slice, workers: Workers, *, find_cycles: bool
+    ) -> tuple[Totals, int]:
+        """Add the segments within some `rows` of a window. Also return where the next starts."""
+        survey = self._survey(window, workers)
+        if survey is None:
+            return self, rows.stop
+        runs, plan = survey.recording.runs, self.plan
+        in_runs = slice(runs.n_before(rows.start), runs.n_before(rows.stop))
+        fresh = runs.cover(in_runs)
+        next_row = rows.stop
+        if len(fresh.start) and fresh.start[-1] + fresh.length[-1] == rows.stop:
+            next_row = int(fresh.start[-1] + fresh.count(plan.length, plan.step)[-1] * plan.step)
+        if plan.n_segments(fresh) == 0:
+            return self, next_row
+
+        conditioner = self._conditioner_of(survey, workers, find_cycles=find_cycles)
+        conditioned = self.preparation.apply(conditioner, survey, workers)
+        segments = Segments(conditioned.during(conditioned.runs.cover(in_runs)), plan, self.gains)
+        spectra, n_rows = sum_all_pairs(segments, workers), next_row - rows.start
+        if self.spectra is not None:
+            spectra += self.spectra
+
+        nodes = self.preparation.nodes
+        account = give_account(survey, nodes, conditioner)
+        if self.account is not None:
+            account = self.account.then(account, share=n_rows / (self.n_rows + n_rows))
+        seen, filled = np.zeros((2, len(nodes.labels)))
+        seen[nodes.columns], filled[nodes.columns] = _shares(
+            conditioner, survey.view_of(nodes), conditioned
+        )
+        totals = Totals(
+            replace(self.preparation, conditioner=conditioner.for_new_data()),
+            plan,
+            self.gains,
+            self.n_seen + n_rows * seen,
+            self.n_filled + n_rows * filled,
+            spectra,
+            self.n_segments + segments.count,
+            self.n_rows + n_rows,
+            account,
+            self.sample.plus(segments.recording, self.preparation, plan),
+        )
+        return totals, next_row
+
+    def outcome(self, rules: Rules, workers: Workers) -> Outcome:
+        """Return the tree of the sums. Its recording is only the sample."""
+        assert self.spectra is not None
+        nodes, conditioner, neighbours, drivers = vars(self.preparation).values()
+        sample = join(self.sample.stretches)
+        gappy = bool(np.isnan(sample.values.sum(axis=0)[nodes.columns]).any())
+        sample = replace(
+            sample, columns=nodes.columns, n_confounders=len(nodes.confounders), gappy=gappy
+        )
+        segments = Segments(sample, self.plan, self.gains)
+        observed = 1 - (self.n_filled / np.maximum(self.n_seen, 1))[nodes.channels]
+        weight = EdgeWeight(self.plan, self.n_segments, observed, rules.debias)
+        tree = tree_of_route(Summed(segments, workers, self.spectra), weight, rules)
+        return Outcome(tree, conditioner, neighbours, drivers)
+
+    def _survey(self, window: Source, workers: Workers) -> Survey | None:
+        """Survey a window, if it holds any value. A channel that never moves in it is missing."""
+        values, is_robust = window.values, self.preparation.conditioner.drops_stalls
+        if np.isnan(values[-1]).all() and np.isnan(values).all():
+            return None
+        survey = self.preparation.survey(window, workers)
+        is_stuck = self.preparation.nodes.varies & ~survey.varies & (survey.missing < 1)
+        if not (is_robust and is_stuck.any()):
+            return survey
+        without = window.recording.over(np.where(is_stuck, np.nan, values))
+        return self._survey(replace(window, recording=without), workers)
+
+    def _conditioner_of(
+        self, survey: Survey, workers: Workers, *, find_cycles: bool
+    ) -> Conditioner:
+        preparation = self.preparation
+        learned, recording = preparation.conditioner, survey.view_of(preparation.nodes)
+        if not isinstance(learned, RobustConditioner):
+            return preparation.adapted(survey, workers)
+        learned = learned.centered_on(survey, recording)
+        if not find_cycles:
+            return replace(preparation, conditioner=learned).adapted(survey, workers)
+        repairs = with_new_cycles(recording, learned.repairs.baseline, learned.center, workers)
+        return preparation.with_fills(learned.with_repairs(repairs), recording, workers)
+
+
+def _shares(conditioner: Conditioner, raw: Recording, conditioned: Recording) -> Floats:
+    """Return each column's share outside long gaps, and that filled in from itself alone."""
+    if not (conditioned.gappy and isinstance(conditioner, RobustConditioner)):
+        return np.array([[1.0], [0.0]])
+    is_seen = ~np.isnan(conditioned.samples())
+    was_missing = np.isnan(conditioner.centered(conditioner.apply(raw).extract()))
+    self_filled = ~conditioner.fills.astype(bool)
+    return np.array([is_seen.mean(axis=0), (is_seen & was_missing).mean(axis=0) * self_filled])
