@@ -2,9 +2,12 @@
 
 from . import theory
 from ._display import EdgeSpectraDisplay, RateMatrixDisplay, TreeDisplay
+from ._estimators.changes import find_changes
 from ._estimators.chow_liu import ChowLiuSpectralTree
+from ._estimators.comparison import compare_trees
 from ._estimators.constraints import EdgeConstraints
 from ._estimators.directed import DirectedLTITree
+from ._estimators.features import TreeFeatures
 from ._estimators.network import SpectralNetwork
 from ._estimators.support import edge_support
 from ._evaluation.metrics import tree_metrics
@@ -22,8 +25,11 @@ __all__ = [
     "RateMatrixDisplay",
     "SpectralNetwork",
     "TreeDisplay",
+    "TreeFeatures",
+    "compare_trees",
     "edge_recovery_score",
     "edge_support",
+    "find_changes",
     "information_score",
     "make_recovery_scorer",
     "theory",

@@ -99,7 +99,7 @@ class Runs:
 
     def renumbered(self) -> Runs:
         """Return the runs with their trials numbered from 0."""
-        return replace(self, trial=self.trial - self.trial[0])
+        return replace(self, trial=np.unique(self.trial, return_inverse=True)[1])
 
     def n_before(self, row: int) -> int:
         """Count the runs' rows that come before a position."""

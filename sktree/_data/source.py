@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -62,6 +63,18 @@ class Source:
         if self.columns is None:
             return pd.RangeIndex(self.recording.n_columns)
         return self.columns.to_flat_index()
+
+    def labels_at(self, moments: Sequence[tuple[int, int]]) -> pd.Index:
+        """Return the label, or else the number, of the row at or after each (trial, time)."""
+        runs, found = self.recording.runs, []
+        for trial, time in moments:
+            run = np.flatnonzero((runs.trial == trial) & (runs.time <= time))[-1]
+            row = runs.start[run] + time - runs.time[run]
+            if self.rows is not None:
+                row = np.where(self.rows >= row, self.rows, np.inf).argmin()
+            found.append(row)
+        numbers = pd.Index(found, dtype=np.intp)
+        return numbers if self.index is None else self.index[numbers].to_flat_index()
 
     def like_input(self, result: Array) -> Any:
         """Arrange one entry for each row of the recording as the user's rows were arranged."""

@@ -45,6 +45,7 @@ class Resamples(NamedTuple):
 class BaseTree(BaseEstimator, ABC):
     """Base class of the estimators."""
 
+    alpha: float | None
     n_jobs: int | None
     verbose: int
 
@@ -115,8 +116,10 @@ class BaseTree(BaseEstimator, ABC):
         return workers_for(source.values, self.n_jobs, self.verbose)
 
     def _read_training_data(self, X: Any) -> Source:
+        return self._checked(read(X))
+
+    def _checked(self, source: Source) -> Source:
         check_parameters(vars(self))
-        source = read(X)
         check_shape(source.values.shape)
         warn_if_transposed(source)
         return source

@@ -216,7 +216,6 @@ class ChowLiuSpectralTree(BaseSpectralTree):
         check_parameters(vars(self))
         stream = vars(self).get("_stream")
         batch = read(X, stream and stream.header.index)
-        check_shape(batch.values.shape, least_rows=1)
         settings = type(self)(**self.get_params())
         if stream is not None:
             check_like_before(self, batch, stream.header.columns, stream.settled_rate)
@@ -226,6 +225,7 @@ class ChowLiuSpectralTree(BaseSpectralTree):
                 "fit keeps no sums to add to, so partial_fit starts a new recording. To continue "
                 "the rows that fit was given, pass those to partial_fit instead."
             )
+        check_shape(batch.values.shape, least_rows=1)
         self._stream = (stream or Stream(settings, header_of(batch))).plus(settings, batch)
         if stream is None:
             validate_data(self, header(batch), skip_check_array=True)
@@ -368,7 +368,7 @@ class ChowLiuSpectralTree(BaseSpectralTree):
         if tree.matrix is None:
             self.mi_rates_ = _sparse_rates(network)
         else:
-            self.mi_rates_ = beside(source.values, _dense_rates(tree.matrix, network.nodes))
+            self.mi_rates_ = beside(source.values, dense_rates(tree.matrix, network.nodes))
         self.segment_length_ = tree.plan.length
         self.n_segments_ = tree.weight.n_segments // tree.plan.n_tapers
         self.window_ = tree.plan.window
@@ -390,7 +390,7 @@ def _sparse_rates(network: UndirectedNetwork) -> Any:
     return (upper + upper.T).tocsr()
 
 
-def _dense_rates(weights: Floats, nodes: Nodes) -> Floats:
+def dense_rates(weights: Floats, nodes: Nodes) -> Floats:
     """Floor the channels' weights at 0, in place, and give the other columns 0."""
     np.maximum(weights, 0, out=weights)
     n_columns = len(nodes.labels)

@@ -66,7 +66,6 @@ class BaseSpectralTree(BaseTree):
     confounders: Any
     n_drivers: int | Literal["auto"]
     constraints: EdgeConstraints | None
-    alpha: float | None
 
     n_segments: int | None = None
     window: Any = "auto"

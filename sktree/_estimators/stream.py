@@ -155,11 +155,8 @@ class Stream:
     def _learned(self, workers: Workers) -> Stream:
         source = self.held()
         task = self.settings._settle(source, workers, keep_matrix=False)
-        choices, longest = task.rules.choices, _longest_segments(source.recording.n_columns)
-        lengths = [length for length in choices.lengths if length <= longest]
-        rules = replace(
-            task.rules, choices=replace(choices, lengths=lengths or choices.lengths[:1])
-        )
+        choices = task.rules.choices.up_to(_longest_segments(source.recording.n_columns))
+        rules = replace(task.rules, choices=choices)
         outcome = self.settings._find_tree(task._replace(rules=rules), workers)
 
         totals = Totals.of_nothing(Preparation.of(task.nodes, outcome), outcome.tree.segments)

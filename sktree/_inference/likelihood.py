@@ -24,6 +24,7 @@ from .._utils.workers import Reading, Workers
 
 _LEAST_CHUNK_SEGMENTS = 32  # so that a chunk's last segment, which is moved back, matters little
 _EDGES_PER_GROUP = 64
+_STEPS_PER_SEGMENT = 16  # closer segments place a change no better
 _ARRAYS_PER_EDGE = 4  # of a block's size, which should all stay in cache
 _RIDGE = 1e-10  # keeps a family with copies solvable
 _LEAST_ENERGY = 1e-6  # of a window, under a segment that is cut short
@@ -137,22 +138,35 @@ def _chunks_of_rows(view: Segments) -> list[Segments]:
 
 def _chunk_gain(chunk: Segments, group: PairGroup, trained: CrossSpectra) -> Floats:
     """Return each edge's gain summed over rows, above the number of those rows: (2, n_edges)."""
-    recording, plan, pairs = chunk.recording, chunk.plan, group.pairs
-    samples, cover = to_host(recording.samples()), _cover(recording.runs.length, plan)
-    trained = trained.keep(group.positions)
-    total = np.zeros((2, len(pairs)))
-    for block in slices(len(cover.start), BLOCK // (_ARRAYS_PER_EDGE * plan.length * len(pairs))):
+    cover = _cover(chunk.recording.runs.length, chunk.plan)
+    gains, is_seen = _gains(chunk, cover, group.pairs, trained.keep(group.positions))
+    return cover.n_new @ np.array([gains, is_seen])
+
+
+def gains_in_time(view: Segments, pairs: Ints, trained: CrossSpectra) -> tuple[Ints, Floats]:
+    """Return the middle rows of closely spaced segments, and the edges' gains in each."""
+    lengths, length = view.recording.runs.length, view.plan.length
+    cover = _cover(lengths, replace(view.plan, overlap=1 - 1 / min(_STEPS_PER_SEGMENT, length)))
+    return cover.start + cover.length // 2, _gains(view, cover, pairs, trained)[0]
+
+
+def _gains(view: Segments, cover: _Cover, pairs: Ints, trained: CrossSpectra) -> Floats:
+    """Return the gains, and 1 where an edge has the segment: shape (2, n_segments, n_edges)."""
+    recording, plan = view.recording, view.plan
+    samples, parts = to_host(recording.samples()), []
+    size = _ARRAYS_PER_EDGE * plan.length * plan.n_tapers * len(pairs)
+    for block in slices(len(cover.start), BLOCK // size):
         segments = _cut(samples, cover.start[block], cover.length[block], plan)
-        coefficients = residuals(transform(segments, plan, gappy=recording.gappy), chunk.gains)
+        coefficients = residuals(transform(segments, plan, gappy=recording.gappy), view.gains)
         first, second = (coefficients.parts.take(end, axis=3) for end in pairs.T)
         gain = _predictive_gain(first, second, trained, plan)
         if plan.lagged:
             without_lag = replace(trained, imag=np.zeros_like(trained.imag))
             gain -= _predictive_gain(first, second, without_lag, plan)
-        n_new = cover.n_new[block].repeat(plan.n_tapers)
-        n_rows = n_new[:, None] * coefficients.mask()[:, pairs].prod(axis=2)
-        total += np.sum(gain * n_rows, axis=0), n_rows.sum(axis=0)
-    return total
+        is_seen = coefficients.mask()[:, pairs].prod(axis=2)
+        by_taper = np.reshape([gain * is_seen, is_seen], (2, -1, plan.n_tapers, len(pairs)))
+        parts.append(by_taper.mean(axis=2))
+    return np.concatenate(parts, axis=1)
 
 
 def _cover(run_lengths: Ints, plan: Plan) -> _Cover:

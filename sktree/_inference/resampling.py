@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.passes import PairGroup, over_pairs
 from .._data.recording import Recording
 from .._data.runs import Runs
 from .._graph.edges import Edges, among, distinct
@@ -20,15 +19,14 @@ from .._graph.spanning import kruskal
 from .._search.weight import EdgeWeight
 from .._spectra.cross_spectra import CrossSpectra
 from .._spectra.kernels.integrals import RawRates, unexplained
-from .._spectra.routes import sum_pairs
-from .._spectra.segments import Segments
 from .._structure.directions.arcs import connect, orient, weigh
 from .._structure.directions.candidates import Candidates, likely_pairs
 from .._structure.search import Outcome
 from .._structure.tree import SpectralTree
-from .._utils.arrays import BLOCK, CHUNK, Floats, Ints
+from .._utils.arrays import BLOCK, Floats, Ints
 from .._utils.indexing import ceil_div, slices
 from .._utils.workers import Workers
+from .blocks import sums_by_block
 from .views import View, views
 
 # Enough blocks for a steady variance, and few enough that each outlasts the data's memory.
@@ -135,38 +133,19 @@ def resampled_weights(
     not whole numbers, so that a short recording never shrinks to a single segment.
     """
     segments, plan = view.segments, view.segments.plan
-    in_blocks = partial(Segments.split, most=ceil_div(segments.count, _SPECTRAL_BLOCKS))
-    n_blocks = len(in_blocks(segments))
-    shares = rng.dirichlet(np.ones(n_blocks), n_resamples)
+    blocks = segments.split(ceil_div(segments.count, _SPECTRAL_BLOCKS))
+    shares = rng.dirichlet(np.ones(len(blocks)), n_resamples)
     stress = view.frequency_weights(n_resamples, rng)
-    groups = over_pairs(
-        _sum_block,
-        segments,
-        pairs,
-        workers,
-        "Blocks",
-        chunks=in_blocks,
-        group_size=2 * CHUNK // (n_blocks * len(plan.bins)),
-        finish=partial(CrossSpectra.combine, partial(np.stack, axis=-2)),
-    )
 
     weights: list[Floats] = []
-    n_done = 0
-    for blocks in groups:
-        n_pairs = blocks.count.shape[1]
-        ends = pairs[n_done : n_done + n_pairs]
+    runs = [block.recording.runs for block in blocks]
+    for ends, sums in sums_by_block(segments, runs, pairs, workers):
         jobs = [
-            partial(_reweigh, blocks.keep(part), ends[part], shares, stress, view.weight)
-            for part in slices(n_pairs, BLOCK // (n_resamples * len(plan.bins)))
+            partial(_reweigh, sums.keep(part), ends[part], shares, stress, view.weight)
+            for part in slices(len(ends), BLOCK // (n_resamples * len(plan.bins)))
         ]
         weights.extend(workers.run(jobs, "Bootstrap"))
-        n_done += n_pairs
     return np.hstack([np.empty((n_resamples, 0)), *weights])
-
-
-def _sum_block(block: Segments, group: PairGroup) -> list[CrossSpectra]:
-    """Return a list, so that adding the blocks up collects them."""
-    return [sum_pairs(block, group)]
 
 
 def _reweigh(

@@ -75,6 +75,11 @@ class Choices:
         n_windows = 1 if self.taper_overlap is None else 2
         return len(self.lengths) * n_windows
 
+    def up_to(self, longest: int) -> Choices:
+        """Return the choices without longer segments. The shortest always stay."""
+        shortest, *others = self.lengths
+        return replace(self, lengths=[shortest, *(size for size in others if size <= longest)])
+
 
 class _Trial(NamedTuple):
     """What one plan finds among a few channels.

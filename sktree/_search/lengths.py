@@ -44,7 +44,7 @@ def open_lengths(runs: Runs, plan: Plan, length: int | None) -> list[int]:
             f"window={plan.window!r} can't be made for segment_length={shortest.length}. Use "
             "longer segments, or another window."
         )
-    _check_count(runs, shortest)
+    check_count(runs, shortest)
     if plan.lagged and shortest.length == 1:
         raise ValueError('coupling="lagged" needs a segment_length of at least 2, not 1.')
     if plan.bands is not None and len(shortest.bins) == 0:
@@ -81,7 +81,7 @@ def _automatic_lengths(runs: Runs, plan: Plan) -> list[int]:
     return resolving or lengths[-1:] or [2]
 
 
-def _check_count(runs: Runs, plan: Plan) -> None:
+def check_count(runs: Runs, plan: Plan) -> None:
     """Refuse segments of which there are too few."""
 
     def fails(length: int) -> bool:

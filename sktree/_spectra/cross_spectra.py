@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,11 @@ class CrossSpectra:
             function([part.second_power for part in parts]),
             function([part.count for part in parts]),
         )
+
+    @classmethod
+    def join(cls, parts: Sequence[CrossSpectra]) -> CrossSpectra:
+        """Concatenate lists of pairs."""
+        return cls.combine(partial(np.concatenate, axis=-1), parts)
 
     def map(self, function: Callable[[Any], Any]) -> CrossSpectra:
         """Apply a function to every field."""

@@ -109,7 +109,7 @@ def spectra_of_pairs(segments: Segments, pairs: Ints, workers: Workers) -> Cross
         group_size=_PAIRS_PER_PASS,
     )
     parts = list(groups) or [CrossSpectra.of_no_pairs(len(segments.plan.bins))]
-    return CrossSpectra.combine(partial(np.concatenate, axis=-1), parts)
+    return CrossSpectra.join(parts)
 
 
 def sum_pairs(chunk: Segments, group: PairGroup) -> CrossSpectra:

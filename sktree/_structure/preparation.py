@@ -34,12 +34,15 @@ class Preparation:
         """Survey new data as the training data were."""
         return inspect(source, workers, drop_stalls=self.conditioner.drops_stalls)
 
-    def adapted(self, survey: Survey, workers: Workers) -> Conditioner:
+    def adapted(
+        self, survey: Survey, workers: Workers, *, own_offsets: bool = False
+    ) -> Conditioner:
         """Return the conditioner of surveyed data, with their own faults and fills."""
-        recording = survey.view_of(self.nodes)
-        return self.with_fills(
-            self.conditioner.adapted_to(survey, recording, workers), recording, workers
-        )
+        conditioner, recording = self.conditioner, survey.view_of(self.nodes)
+        if own_offsets:
+            conditioner = conditioner.centered_on(survey, recording)
+        conditioner = conditioner.adapted_to(survey, recording, workers)
+        return self.with_fills(conditioner, recording, workers)
 
     def with_fills(
         self, conditioner: Conditioner, recording: Recording, workers: Workers

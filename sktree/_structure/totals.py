@@ -140,8 +140,8 @@ class Totals:
     def outcome(self, rules: Rules, workers: Workers) -> Outcome:
         """Return the tree of the sums. Its recording is only the sample."""
         assert self.spectra is not None
-        nodes, conditioner, neighbours, drivers = vars(self.preparation).values()
-        sample = join(self.sample.stretches)
+        preparation, sample = self.preparation, join(self.sample.stretches)
+        nodes = preparation.nodes
         gappy = bool(np.isnan(sample.values.sum(axis=0)[nodes.columns]).any())
         sample = replace(
             sample, columns=nodes.columns, n_confounders=len(nodes.confounders), gappy=gappy
@@ -150,7 +150,7 @@ class Totals:
         observed = 1 - (self.n_filled / np.maximum(self.n_seen, 1))[nodes.channels]
         weight = EdgeWeight(self.plan, self.n_segments, observed, rules.debias)
         tree = tree_of_route(Summed(segments, workers, self.spectra), weight, rules)
-        return Outcome(tree, conditioner, neighbours, drivers)
+        return Outcome(tree, preparation.conditioner, preparation.neighbours, preparation.drivers)
 
     def _survey(self, window: Source, workers: Workers) -> Survey | None:
         """Survey a window, if it holds any value. A channel that never moves in it is missing."""
@@ -169,11 +169,10 @@ class Totals:
     ) -> Conditioner:
         preparation = self.preparation
         learned, recording = preparation.conditioner, survey.view_of(preparation.nodes)
-        if not isinstance(learned, RobustConditioner):
-            return preparation.adapted(survey, workers)
+        is_robust = isinstance(learned, RobustConditioner)
+        if not (find_cycles and isinstance(learned, RobustConditioner)):
+            return preparation.adapted(survey, workers, own_offsets=is_robust)
         learned = learned.centered_on(survey, recording)
-        if not find_cycles:
-            return replace(preparation, conditioner=learned).adapted(survey, workers)
         repairs = with_new_cycles(recording, learned.repairs.baseline, learned.center, workers)
         return preparation.with_fills(learned.with_repairs(repairs), recording, workers)
 

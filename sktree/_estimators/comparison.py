@@ -1,0 +1,161 @@
+"""Which edges differ between two conditions or groups."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import comb
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.nodes import list_labels
+from .._data.readers.trials import join_trials
+from .._data.runs import Runs
+from .._data.units import Units, read_units, runs_of_units
+from .._inference.comparison import compare
+from .._spectra.plan import Plan
+from .._structure.tree import SpectralTree, find_tree
+from .._utils.arrays import Bools
+from .._utils.validation import check_generator, is_integer, require, warn
+from .._utils.workers import Workers
+from .base import unfitted_tree
+
+# Few enough to outlast a channel's memory, and enough for any p-value.
+_BLOCKS_OF_THE_SHORTER, _MOST_BLOCKS = 12, 256
+_USUAL_LEVEL = 0.05
+
+
+def compare_trees(
+    estimator: Any, X_a: Any, X_b: Any, *, n_permutations: int = 999, random_state: Any = None
+) -> pd.DataFrame:
+    """Test which edges differ in strength between two conditions or groups.
+
+    If the two were alike, their trials could be swapped freely, so they are swapped at random.
+    The items of a list are swapped whole, so pass one for each subject. If either side is a
+    single recording, both are cut into blocks of time.
+
+    Both sides get the same conditioning and segments. A side's spectra are added up, as in
+    ``fit``, unless its subjects' lags differ so much that they would cancel. Their rates are then
+    averaged.
+
+    Parameters
+    ----------
+    estimator : one of the three estimators, or a Pipeline that ends in one
+        It need not be fitted, and is not changed. The trees are the Chow-Liu trees that it starts
+        from, so they have no directions, junctions or loops.
+    X_a, X_b : array-like of shape (n_samples, n_channels), or trials
+        The two sides, with the same columns.
+    n_permutations : int, default=999
+        No p-value can be below ``1 / (n_permutations + 1)``.
+    random_state : int, Generator or RandomState, default=None
+        Seeds the permutations.
+
+    Returns
+    -------
+    DataFrame
+        One row for each pair in either tree, the most significant first.
+
+        source, target
+            The channels' labels, in the order of the columns.
+        mi_rate_a, mi_rate_b
+            Nats per sample, or NaN where the two were never seen together.
+        p_value
+            Of the difference. The chance of any false one among all pairs is at most this.
+        tree
+            Which tree has the edge: "a", "b" or "both".
+
+    Examples
+    --------
+    >>> from sktree import ChowLiuSpectralTree, LTITreeSimulator
+    >>> link = ([0, 1], [1])
+    >>> rest = LTITreeSimulator(filters={(0, 1): link, (1, 2): link}, random_state=0)
+    >>> task = LTITreeSimulator(filters={(0, 1): link, (0, 2): link}, random_state=1)
+    >>> table = compare_trees(ChowLiuSpectralTree(), rest.sample(3000), task.sample(3000))
+    >>> table.query("p_value < 0.01").sort_values("tree")[["source", "target", "tree"]].values
+    array([[1, 2, 'a'],
+           [0, 2, 'b']], dtype=object)
+    """
+    is_count = is_integer(n_permutations, 1)
+    require("n_permutations", n_permutations, is_count, "an integer of at least 1")
+    rng = check_generator(random_state)
+    (tree, X_a), (_, X_b) = unfitted_tree(estimator, X_a), unfitted_tree(estimator, X_b)
+    first, second = read_units(X_a), read_units(X_b)
+    _check_columns(first.parts[0].labels, second.parts[0].labels)
+
+    source = tree._checked(join_trials(first.parts + second.parts))
+    with tree._workers(source) as workers:
+        nodes, outcome = tree._spectral_fit(source, workers)
+        spectral, units, is_second = _units(outcome.tree, first, second, workers)
+        found = compare(spectral, units, is_second, tree.alpha, n_permutations, rng, workers)
+
+    in_a, in_b = found.is_edge
+    rate_a, rate_b = np.maximum(found.rates, 0)
+    sources, targets = (nodes.labels[nodes.channels[ends]] for ends in found.pairs.T)
+    table = pd.DataFrame(
+        {
+            "source": sources,
+            "target": targets,
+            "mi_rate_a": rate_a,
+            "mi_rate_b": rate_b,
+            "p_value": found.p_values,
+            "tree": np.select([in_a & in_b, in_a], ["both", "a"], "b"),
+        }
+    )
+    order = np.lexsort((-abs(rate_a - rate_b), found.p_values))
+    return table.iloc[order[(in_a | in_b)[order]]].reset_index(drop=True)
+
+
+def _check_columns(first: pd.Index, second: pd.Index) -> None:
+    if first.tolist() != second.tolist():
+        raise ValueError(
+            f"X_a has the columns {list_labels(first)}, but X_b has {list_labels(second)}. Give "
+            "both the same columns, in the same order."
+        )
+
+
+def _units(
+    tree: SpectralTree, first: Units, second: Units, workers: Workers
+) -> tuple[SpectralTree, list[Runs], Bools]:
+    """Return a tree whose segments suit the units, the units, and which are the second side's."""
+    runs = tree.segments.recording.runs
+    if min(first.n_units, second.n_units) > 1:
+        units = runs_of_units(runs, np.append(first.of_trial, first.n_units + second.of_trial))
+        sides = [units[: first.n_units], units[first.n_units :]]
+    else:
+        side_of_trial = np.repeat([0, 1], [len(first.of_trial), len(second.of_trial)])
+        wholes = runs_of_units(runs, side_of_trial)
+        block_rows = min(whole.n_rows for whole in wholes) // _BLOCKS_OF_THE_SHORTER
+        tree = _with_segments_up_to(block_rows, tree, workers)
+        sides = _blocks(wholes, tree.plan)
+    sides = [[unit for unit in side if tree.plan.n_segments(unit)] for side in sides]
+    _check_counts(len(sides[0]), len(sides[1]), tree.plan)
+    return tree, sides[0] + sides[1], np.repeat([False, True], [len(side) for side in sides])
+
+
+def _with_segments_up_to(longest: int, tree: SpectralTree, workers: Workers) -> SpectralTree:
+    choices = tree.rules.choices.up_to(longest)
+    if tree.plan.length <= choices.lengths[-1]:
+        return tree
+    rules = replace(tree.rules, choices=choices)
+    return find_tree(tree.segments.recording, rules, tree.weight.observed, workers)
+
+
+def _blocks(sides: list[Runs], plan: Plan) -> list[list[Runs]]:
+    counts = [side.total(plan.length, plan.step) for side in sides]
+    size = max(min(counts) // _BLOCKS_OF_THE_SHORTER, sum(counts) // _MOST_BLOCKS)
+    return [side.split(size, plan.length, plan.step) for side in sides]
+
+
+def _check_counts(n_first: int, n_second: int, plan: Plan) -> None:
+    if min(n_first, n_second) == 0:
+        raise ValueError(
+            f"{'X_b' if n_first else 'X_a'} holds no unbroken stretch of {plan.length} rows, which "
+            "is one segment. Set a shorter segment_length."
+        )
+    least_p_value = (1 + (n_first == n_second)) / comb(n_first + n_second, n_first)
+    if least_p_value > _USUAL_LEVEL:
+        warn(
+            f"With {n_first} and {n_second} trials to swap, no p-value can be below "
+            f"{least_p_value:.2g}. Pass more or shorter trials, or each side as one recording."
+        )

@@ -1,0 +1,268 @@
+"""The transformer from trials to features of their trees."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._data.readers.trials import join_trials
+from .._data.runs import Runs
+from .._data.source import Source
+from .._data.units import read_units, runs_of_units
+from .._graph.shape import Shape, shape_of
+from .._search.choice import Choices, choose_plan
+from .._search.lengths import check_count, first_segments
+from .._structure.preparation import Preparation
+from .._structure.search import Outcome
+from .._structure.tree import find_tree
+from .._utils.arrays import Floats
+from .._utils.indexing import spread
+from .._utils.validation import is_word, require
+from .._utils.workers import Workers
+from .chow_liu import ChowLiuSpectralTree, dense_rates
+from .new_data import check_like_before, header
+
+_LEARNED_ROWS, _LEAST_LEARNED_TRIALS = 2**14, 32  # spread over all, from which `fit` learns
+_N_VOTERS = 5  # trials that each choose a plan
+_MOST_RATES = 2**24  # features of a trial; 1,000 trials of as many take 128 GiB
+
+
+class TreeFeatures(TransformerMixin, BaseEstimator):
+    """Turn each trial into one row of features of its tree, for any classifier.
+
+    `fit` learns the conditioning from all trials, and chooses segments that suit a single one. Each
+    trial then gets a tree of its own, which depends on no other trial that is passed with it.
+
+    Parameters
+    ----------
+    estimator : ChowLiuSpectralTree, default=None
+        The settings of the trees. None is the defaults.
+    bands : dict, default=None
+        Names, and ranges as for the estimator's `band`. Each has features of its own. None is the
+        estimator's band.
+    features : {"metrics", "rates"}, default="metrics"
+        The measures of :func:`tree_metrics`, with 0 for one that is undefined, or the rates of all
+        pairs of channels.
+
+    Attributes
+    ----------
+    segment_lengths_ : list of int
+        For each band.
+    n_features_in_ : int
+        The number of columns of a trial.
+    feature_names_in_ : ndarray of str
+        The columns' names, if all are strings.
+
+    Examples
+    --------
+    >>> from sktree import LTITreeSimulator
+    >>> shapes = ["chain", "star"]
+    >>> trials = [LTITreeSimulator(6, topology=s, random_state=0).sample(1000) for s in shapes]
+    >>> features = TreeFeatures().set_output(transform="pandas").fit_transform(trials)
+    >>> features["diameter"].tolist()
+    [5.0, 2.0]
+    """
+
+    def __init__(
+        self,
+        estimator: ChowLiuSpectralTree | None = None,
+        *,
+        bands: Mapping[Any, Any] | None = None,
+        features: Literal["metrics", "rates"] = "metrics",
+    ) -> None:
+        self.estimator = estimator
+        self.bands = bands
+        self.features = features
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the conditioning, and choose the segments.
+
+        Parameters
+        ----------
+        X : trials
+            As for :meth:`ChowLiuSpectralTree.fit`, such as MNE's `Epochs` or an array of shape
+            (n_trials, n_samples, n_channels). An item of a list gets one row, even if it holds
+            several trials itself, and so does a single recording.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted transformer.
+        """
+        tree, bands = self._checked_parameters()
+        source, units = _read(X)
+        source = tree._checked(source)
+        self._check_size(source, len(bands))
+        n_learned = max(
+            _LEARNED_ROWS * len(units) // source.recording.n_rows, _LEAST_LEARNED_TRIALS
+        )
+        learned = [units[number] for number in spread(len(units), n_learned)]
+        shortest = min(units, key=lambda runs: runs.n_rows)
+
+        with tree._workers(source) as workers:
+            pooled = clone(tree).set_params(n_segments=None)
+            nodes, outcome = pooled._spectral_fit(_part(source, Runs.join(learned)), workers)
+            preparation, rules = Preparation.of(nodes, outcome), {}
+            voters = [_part(source, learned[number]) for number in spread(len(learned), _N_VOTERS)]
+            for name, band in bands.items():
+                of_band = clone(tree).set_params(band=band)
+                choices = _choices(of_band, preparation, source, shortest)
+                rules[name] = replace(
+                    outcome.tree.rules, choices=_vote(choices, preparation, voters, workers)
+                )
+        validate_data(self, header(source), skip_check_array=True)
+        self._tree, self._preparation, self._rules = tree, preparation, rules
+        self._index_fs, self._features = source.fs, self.features
+        self.segment_lengths_ = [one.choices.plan.length for one in rules.values()]
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return one row of features for each trial.
+
+        Parameters
+        ----------
+        X : trials
+            Of the same channels.
+
+        Returns
+        -------
+        ndarray of shape (n_trials, n_features)
+            The bands one after another. A frame with a (trial, time) index gives a frame indexed
+            by trial.
+        """
+        check_is_fitted(self)
+        (source, units), nodes = _read(X), self._preparation.nodes
+        check_like_before(self, source, nodes.labels if nodes.named else None, self._index_fs)
+        rows = []
+        with self._tree._workers(source) as workers:
+            for number, runs in enumerate(workers.progress(units, len(units), "Trials")):
+                try:
+                    rows.append(self._row(_part(source, runs), workers.quiet()))
+                except ValueError as error:
+                    raise ValueError(f"In trial {number}: {error}") from None
+        if not isinstance(X, pd.DataFrame):
+            return np.array(rows)
+        index = X.index.droplevel(-1).unique() if X.index.nlevels > 1 else None
+        return pd.DataFrame(np.array(rows), index, self.get_feature_names_out())
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the features: as "diameter" or "Fz--Cz", and with bands as "alpha_diameter".
+
+        Parameters
+        ----------
+        input_features : list of str, default=None
+            Names for the columns of a trial. None is their labels, or else x0, x1, ...
+
+        Returns
+        -------
+        ndarray of str
+            One name for each feature.
+        """
+        check_is_fitted(self)
+        nodes, names = self._preparation.nodes, list(Shape._fields)
+        if self._features == "rates":
+            labels = nodes.labels if nodes.named else "x" + nodes.labels.astype(str)
+            if input_features is not None:
+                expected = f"{len(labels)} names, one for each column"
+                require(
+                    "input_features", input_features, len(input_features) == len(labels), expected
+                )
+                labels = pd.Index(input_features)
+            names = [
+                f"{one}--{other}" for one, other in combinations(labels[~nodes.is_confounder], 2)
+            ]
+        prefixes = ["" if band is None else f"{band}_" for band in self._rules]
+        return np.array([prefix + name for prefix in prefixes for name in names], dtype=object)
+
+    def _checked_parameters(self) -> tuple[ChowLiuSpectralTree, Mapping[Any, Any]]:
+        tree = ChowLiuSpectralTree() if self.estimator is None else self.estimator
+        is_tree = isinstance(tree, ChowLiuSpectralTree)
+        require("estimator", tree, is_tree, "None or a ChowLiuSpectralTree")
+        is_known = is_word(self.features, "metrics", "rates")
+        require("features", self.features, is_known, '"metrics" or "rates"')
+        bands = {None: tree.band} if self.bands is None else self.bands
+        expected = 'None or a dict of names and ranges, such as {"alpha": (8, 13)}'
+        require("bands", bands, isinstance(bands, Mapping) and len(bands) > 0, expected)
+        return clone(tree), bands
+
+    def _check_size(self, source: Source, n_bands: int) -> None:
+        n_columns = source.recording.n_columns
+        fits = self.features == "metrics" or n_bands * n_columns**2 // 2 <= _MOST_RATES
+        limit = f'"metrics" for {n_columns} channels, whose rates are over {_MOST_RATES:,} a trial'
+        require("features", self.features, fits, limit)
+
+    def _row(self, trial: Source, workers: Workers) -> Floats:
+        preparation, nodes = self._preparation, self._preparation.nodes
+        survey = preparation.survey(trial, workers)
+        conditioner = preparation.adapted(survey, workers, own_offsets=True)
+        recording = preparation.apply(conditioner, survey, workers)
+        parts, observed = [], np.ones(len(nodes.channels))
+        for rules in self._rules.values():
+            plan, runs = rules.choices.plan, recording.runs
+            if self._tree.n_segments is not None:
+                runs, _ = first_segments(runs, plan.length, self._tree.n_segments)
+            check_count(runs, plan)
+            tree = find_tree(recording.during(runs), rules, observed, workers)
+            if self._features == "rates":
+                assert tree.matrix is not None
+                kept = np.flatnonzero(~nodes.is_confounder)
+                rates = dense_rates(tree.matrix, nodes)[np.ix_(kept, kept)]
+                parts.append(rates[np.triu_indices(len(kept), 1)])
+                continue
+            pairs = self._tree._forest(Outcome(tree, conditioner, None), workers)
+            pairs = pairs[survey.varies[nodes.channels][pairs].all(axis=1)]
+            parts.append(
+                np.nan_to_num(shape_of(pairs)) if len(pairs) else np.zeros(len(Shape._fields))
+            )
+        return np.concatenate(parts)
+
+
+def _read(X: Any) -> tuple[Source, list[Runs]]:
+    parts, of_trial = read_units(X)
+    source = join_trials(parts) if len(parts) > 1 else parts[0]
+    return source, runs_of_units(source.recording.runs, of_trial)
+
+
+def _part(source: Source, runs: Runs) -> Source:
+    """Return some trials as a source of their own."""
+    return replace(source, recording=source.recording.during(runs.renumbered()))
+
+
+def _choices(
+    tree: ChowLiuSpectralTree, preparation: Preparation, source: Source, shortest: Runs
+) -> Choices:
+    """Return the plans that even the shortest trial allows."""
+    length = None if tree.segment_length == "auto" else int(tree.segment_length)
+    if tree.n_segments is not None:
+        _, length = first_segments(shortest, length, tree.n_segments)
+    return tree._choices(tree._settled_plan(source), preparation.nodes, shortest, length)
+
+
+def _vote(
+    choices: Choices, preparation: Preparation, trials: list[Source], workers: Workers
+) -> Choices:
+    """Settle on the middle one of the plans that some trials choose, each for itself."""
+    plans = []
+    for trial in trials:
+        survey = preparation.survey(trial, workers)
+        conditioner = preparation.adapted(survey, workers, own_offsets=True)
+        plans.append(choose_plan(preparation.apply(conditioner, survey, workers), choices, workers))
+    plan = sorted(plans, key=lambda plan: plan.length)[len(plans) // 2]
+    plan = replace(plan, length=min(plan.length, choices.lengths[-1]))
+    return Choices(plan, [plan.length])

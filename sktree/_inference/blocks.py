@@ -1,0 +1,40 @@
+"""The sums of some pairs in each of many blocks of time. Resampling and tests start from these."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from .._data.passes import PairGroup, over_pairs
+from .._data.runs import Runs
+from .._spectra.cross_spectra import CrossSpectra
+from .._spectra.routes import sum_pairs
+from .._spectra.segments import Segments
+from .._utils.arrays import CHUNK, Ints
+from .._utils.indexing import slices
+from .._utils.workers import Workers
+
+
+def sums_by_block(
+    segments: Segments, blocks: Sequence[Runs], pairs: Ints, workers: Workers
+) -> Iterator[tuple[Ints, CrossSpectra]]:
+    """Yield a few of the pairs at a time, and their sums, whose last axes are block and pair."""
+    group_size = 2 * CHUNK // (len(blocks) * len(segments.plan.bins))
+    groups = over_pairs(
+        _sum_block,
+        segments,
+        pairs,
+        workers,
+        "Blocks",
+        chunks=lambda view: [view.during(runs) for runs in blocks],
+        group_size=group_size,
+        finish=partial(CrossSpectra.combine, partial(np.stack, axis=-2)),
+    )
+    return zip((pairs[group] for group in slices(len(pairs), group_size)), groups, strict=True)
+
+
+def _sum_block(block: Segments, group: PairGroup) -> list[CrossSpectra]:
+    """Return a list, so that adding the blocks up collects them."""
+    return [sum_pairs(block, group)]

@@ -1,0 +1,1 @@
+"""When the wiring changed within a recording, and how."""

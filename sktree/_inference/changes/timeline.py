@@ -1,0 +1,158 @@
+"""The rates of the pairs that are ever edges, over any stretch of a recording."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._graph.edges import distinct
+from ..._search.choice import Choices
+from ..._search.weight import make_up_for_fills
+from ..._spectra.cross_spectra import CrossSpectra
+from ..._spectra.kernels.integrals import raw_rates
+from ..._spectra.plan import Plan
+from ..._spectra.segments import Segments
+from ..._structure.tree import SpectralTree, find_tree
+from ..._utils.arrays import CHUNK, Floats, Ints
+from ..._utils.indexing import slices
+from ..._utils.workers import Workers
+from ..blocks import sums_by_block
+
+CELLS_PER_WINDOW = 4  # a window has segments enough for a tree, and a cell places a change
+
+_ROWS_PER_LENGTH, _SHORTEST_TAPER = 32, 4
+_SEGMENTS_PER_CELL = 2
+_FEWEST_CELLS, _MOST_CELLS = 2 * CELLS_PER_WINDOW, 128
+_MOST_SUMS, _PAIRS_PER_CHANNEL = 4 * CHUNK, 3  # wide recordings get fewer cells, down to
+_FEWEST_WIDE_CELLS = 32
+_ABOVE_NOISE = 4  # standard deviations, from which on a pair counts as linked
+
+
+class Rates(NamedTuple):
+    """Rates less their bias, their standard errors, and those of independent pairs.
+
+    The last axis is the pair. All are NaN where a pair has too few segments.
+    """
+
+    value: Floats
+    error: Floats
+    noise: Floats
+
+    @property
+    def is_linked(self) -> Floats:
+        """Which pairs clearly depend on each other."""
+        return self.value > _ABOVE_NOISE * self.noise
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Sums of some pairs from the start of a recording to each boundary between its cells.
+
+    Attributes
+    ----------
+    tree : SpectralTree
+        Of the whole recording.
+    segments : Segments
+    cells : list of slice
+        Of the segments.
+    pairs : ndarray of shape (n_pairs, 2)
+    running : CrossSpectra
+        Its last axes are the n_cells + 1 boundaries, and the pair.
+    """
+
+    tree: SpectralTree
+    segments: Segments
+    cells: list[slice]
+    pairs: Ints
+    running: CrossSpectra
+
+    @classmethod
+    def of(cls, tree: SpectralTree, workers: Workers) -> Timeline:
+        """Follow the pairs that are edges of the whole recording, or of any window of it."""
+        recording, plan = tree.segments.recording, _brief_plan(tree)
+        segments = Segments.of(recording, plan, workers)
+        cells = _cells(segments)
+
+        rules = replace(tree.rules, choices=Choices(plan, [plan.length]), keep_matrix=True)
+        found = [tree.edges.pairs, tree.free.rivals.pairs]
+        for size in (CELLS_PER_WINDOW, CELLS_PER_WINDOW**2):  # the longer ones show weaker edges
+            for window in slices(len(cells), size) if size < len(cells) else []:
+                view = _during(segments, cells[window]).recording
+                local = find_tree(view, rules, tree.weight.observed, workers.quiet())
+                noise = plan.noise(local.spectra.count)
+                found.append(local.edges.pairs[local.edges.weights > _ABOVE_NOISE * noise])
+        pairs = distinct(np.concatenate(found))
+
+        blocks = [_during(segments, [cell]).recording.runs for cell in cells]
+        groups = [sums for _, sums in sums_by_block(segments, blocks, pairs, workers)]
+        in_cells = CrossSpectra.join(groups)
+        return cls(tree, segments, cells, pairs, in_cells.map(_running_sum))
+
+    def of_pairs(self, which: Ints) -> Timeline:
+        """Return the timeline of some of the pairs."""
+        return replace(self, pairs=self.pairs[which], running=self.running.keep(which))
+
+    def during(self, start: int, stop: int) -> Segments:
+        """Return the segments between two boundaries, as far as the recording goes."""
+        return _during(self.segments, self.cells[max(start, 0) : stop])
+
+    def sums(self, start: Ints | int, stop: Ints | int) -> CrossSpectra:
+        """Return the sums between boundaries. Arrays of them add an axis before the pair."""
+        start, stop = np.broadcast_arrays(start, stop)
+        return self.running.map(lambda total: total[..., stop, :] - total[..., start, :])
+
+    def gain(self, start: Ints | int, stop: Ints | int) -> Floats:
+        """Return what each pair's link adds to the log-likelihood there, but for a factor."""
+        count = self.running.count[stop] - self.running.count[start]
+        return count * np.nan_to_num(self.rates(start, stop).value)
+
+    def rates(self, start: Ints | int, stop: Ints | int) -> Rates:
+        """Return the rates between boundaries."""
+        plan, sums = self.segments.plan, self.sums(start, stop)
+        noise = np.where(plan.enough(sums.count), plan.noise(sums.count), np.nan)
+        value = np.where(np.isnan(noise), np.nan, raw_rates(sums, plan) - plan.bias(sums.count))
+        # At each frequency, a coherence C adds 2 C / L to the variance 1 / L² of independent pairs.
+        coherence = -np.expm1(-np.maximum(value, 0) / plan.weights.sum())
+        error = noise * np.sqrt(1 + 2 * coherence * plan.independent(sums.count))
+        scale = make_up_for_fills(1.0, self.tree.weight.observed, *self.pairs.T)
+        return Rates(value * scale, error * scale, noise * scale)
+
+
+def _brief_plan(tree: SpectralTree) -> Plan:
+    """Return the tree's plan with segments that are short beside the recording, if it is open."""
+    choices, plan = tree.rules.choices, tree.plan
+    longest = min(plan.length, tree.segments.recording.n_rows // _ROWS_PER_LENGTH)
+    length = choices.up_to(longest).lengths[-1]
+    if choices.taper_overlap is None or length < _SHORTEST_TAPER:
+        return replace(choices.plan, length=length)
+    return replace(plan, length=length, window="hann", overlap=choices.taper_overlap)
+
+
+def _cells(segments: Segments) -> list[slice]:
+    """Share the segments out among cells, or refuse if they are too few."""
+    plan, n_rows = segments.plan, segments.recording.n_rows
+    count = segments.count // plan.n_tapers
+    rows_per_cell = max(plan.length, _SEGMENTS_PER_CELL * plan.step)  # overlap adds little
+    n_cells = count * plan.step // rows_per_cell
+    if n_cells < _FEWEST_CELLS:
+        raise ValueError(
+            f"X has {n_rows} rows, which hold {count} segments of {plan.length}. Comparing before "
+            f"and after takes {_FEWEST_CELLS * rows_per_cell // plan.step}. Use a shorter "
+            "segment_length, or a longer recording."
+        )
+    affordable = _MOST_SUMS // (len(plan.bins) * _PAIRS_PER_CHANNEL * segments.n_channels)
+    n_cells = min(n_cells, max(affordable, _FEWEST_WIDE_CELLS), _MOST_CELLS)
+    return [
+        slice(count * cell // n_cells, count * (cell + 1) // n_cells) for cell in range(n_cells)
+    ]
+
+
+def _during(segments: Segments, cells: list[slice]) -> Segments:
+    plan, covered = segments.plan, slice(cells[0].start, cells[-1].stop)
+    return segments.during(segments.recording.runs.cover(covered, plan.length, plan.step))
+
+
+def _running_sum(in_cells: Floats) -> Floats:
+    return np.cumsum(np.insert(in_cells, 0, 0, axis=-2), axis=-2)

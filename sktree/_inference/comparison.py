@@ -1,0 +1,174 @@
+"""Which pairs' rates differ between two sets of units: trials, subjects or blocks of time.
+
+Nothing up to the test itself knows which set a unit is in, so permuting them is exact.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.runs import Runs
+from .._graph.edges import Edges, among
+from .._graph.spanning import forests_of_list, with_required
+from .._search.lengths import LEAST_SEGMENTS
+from .._search.listed_pairs import gaussian_p_values, weigh
+from .._search.weight import make_up_for_fills
+from .._spectra.cross_spectra import CrossSpectra
+from .._spectra.kernels.integrals import raw_rates
+from .._spectra.plan import Plan
+from .._structure.tree import SpectralTree
+from .._utils.arrays import BLOCK, Bools, Floats, Ints
+from .._utils.indexing import slices
+from .._utils.workers import Workers
+from .blocks import sums_by_block
+
+_NEAREST = 32  # rivals of each channel that take part. An edge of either set is among them
+_LEAST_POOLED = 2 / 3  # of the units' own rates, which their sum keeps if their filters are alike
+_TIE = 1e-9  # of a statistic, so that rounding breaks no tie between permutations
+_TINY = 1e-100  # added to a sum, which may be 0
+
+
+class Comparison(NamedTuple):
+    """Pairs, their rates in each set, which are edges there, and their corrected p-values.
+
+    The shapes are (n_pairs, 2), (2, n_pairs), (2, n_pairs) and (n_pairs,).
+    """
+
+    pairs: Ints
+    rates: Floats
+    is_edge: Bools
+    p_values: Floats
+
+
+class _Measures(NamedTuple):
+    """What is kept of some pairs' sums: two of shape (2, n_pairs), two (n_units, n_pairs)."""
+
+    rates: Floats
+    p_of_link: Floats
+    values: Floats
+    n_segments: Floats
+
+
+def compare(
+    tree: SpectralTree,
+    units: Sequence[Runs],
+    is_second: Bools,
+    alpha: float | None,
+    n_permutations: int,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> Comparison:
+    """Compare the units of the recording of a `tree`. With `alpha`, each set has a forest."""
+    pairs, constraints = tree.contenders(_NEAREST, np.inf).pairs, tree.rules.constraints
+    pooled = _have_like_filters(tree, units, workers)
+    parts = [
+        _measure(tree, ends, _equally_loud(sums), is_second, pooled=pooled)
+        for ends, sums in sums_by_block(tree.segments, units, pairs, workers)
+    ]
+    rates, p_of_link, values, count = (np.hstack(part) for part in zip(*parts, strict=True))
+
+    is_edge, required = np.zeros(rates.shape, dtype=bool), constraints.require(pairs)
+    for side, weights in enumerate(rates):
+        edges = Edges(pairs, weights)
+        free = forests_of_list(edges, constraints.n_nodes).tree
+        chosen = with_required(edges.keep(required), free, constraints.n_nodes)
+        is_edge[side] = among(pairs, chosen.pairs)
+    if alpha is not None:
+        is_edge &= (p_of_link <= alpha) | required
+    p_values = max_t_p_values(values, count, is_second, n_permutations, rng)
+    return Comparison(pairs, np.where(rates > -np.inf, rates, np.nan), is_edge, p_values)
+
+
+def max_t_p_values(
+    values: Floats, count: Floats, is_second: Bools, n_permutations: int, rng: np.random.Generator
+) -> Floats:
+    """Test each column for a difference of means, corrected over all (Westfall and Young).
+
+    `values` and their weights `count` have shape (n_units, n_pairs).
+    """
+    total = count.sum(axis=0) + _TINY
+    deviation = count * (values - np.sum(count * values, axis=0) / total)
+    variance = np.sum(deviation**2 / (count + _TINY), axis=0) / np.maximum(
+        np.count_nonzero(count, axis=0) - 1, 1
+    )
+
+    def statistics(labels: Bools) -> Floats:
+        """Return what ranks as the squared t statistics do, shape (n_labelings, n_pairs)."""
+        second, first = labels @ count, ~labels @ count
+        squares = (labels @ deviation) ** 2 * total / (first * second * variance + _TINY)
+        return squares * (first > 0) * (second > 0)
+
+    (observed,) = statistics(is_second[None])
+    rising, n_as_large = np.argsort(observed), np.zeros(len(observed))
+    labelings = rng.permuted(np.tile(is_second, (n_permutations, 1)), axis=1)
+    for batch in slices(n_permutations, BLOCK // len(observed)):
+        # Each pair is held against the largest of those that did no better than it.
+        by_chance = np.maximum.accumulate(statistics(labelings[batch])[:, rising], axis=1)
+        n_as_large += np.sum(by_chance >= (1 - _TIE) * observed[rising], axis=0)
+    p_values = np.empty(len(observed))
+    p_values[rising[::-1]] = np.maximum.accumulate(1 + n_as_large[::-1]) / (1 + n_permutations)
+    return p_values
+
+
+def _have_like_filters(tree: SpectralTree, units: Sequence[Runs], workers: Workers) -> bool:
+    """Tell whether the units' spectra can be added up. Subjects' own lags would cancel."""
+    plan, shares = tree.plan, []
+    if np.median([plan.independent(plan.n_segments(runs)) for runs in units]) < LEAST_SEGMENTS:
+        return True
+    for _, sums in sums_by_block(tree.segments, units, tree.edges.pairs, workers):
+        sums = _equally_loud(sums)
+        count = sums.count * plan.enough(sums.count)
+        own = np.sum(count * _debiased(sums, plan), axis=0) / (count.sum(axis=0) + _TINY)
+        shares.append(_debiased(_total(sums), plan) >= _LEAST_POOLED * own)
+    return bool(np.mean(np.concatenate([[True], *shares])) >= 0.5)
+
+
+def _measure(
+    tree: SpectralTree, pairs: Ints, sums: CrossSpectra, is_second: Bools, *, pooled: bool
+) -> _Measures:
+    """Give each unit a value whose mean over a set follows that set's rate."""
+    plan, count = tree.plan, sums.count.astype(float)
+    sets = [_total(sums, ~is_second), _total(sums, is_second)]
+    p_of_link = np.array([gaussian_p_values(one, plan, tree.n_tests) for one in sets])
+    if pooled:
+        # A unit's value is what the rate of all would lose without it (the jackknife).
+        everything = _total(sums)
+        others = CrossSpectra.combine(
+            lambda both: both[0][..., None, :] - both[1], [everything, sums]
+        )
+        count *= plan.enough(others.count)
+        loss = _debiased(everything, plan) - _debiased(others, plan)
+        values = loss * others.count / np.maximum(count, 1)
+        weights = [replace(tree.weight, n_segments=int(one.count.max())) for one in sets]
+        rates = [weigh(pairs, *both).weights for both in zip(sets, weights, strict=True)]
+        return _Measures(np.array(rates), p_of_link, values, count)
+
+    count *= plan.enough(count)
+    values, in_sets = _debiased(sums, plan), np.array([~is_second, is_second])
+    n_in_sets = in_sets @ count
+    means = np.where(n_in_sets > 0, in_sets @ (count * values) / (n_in_sets + _TINY), -np.inf)
+    return _Measures(
+        make_up_for_fills(means, tree.weight.observed, *pairs.T), p_of_link, values, count
+    )
+
+
+def _equally_loud(sums: CrossSpectra) -> CrossSpectra:
+    """Scale each unit's channels to the same power, so that no subject's gains matter."""
+    first, second = (
+        sums.count / (power.mean(axis=0) + _TINY) for power in (sums.first_power, sums.second_power)
+    )
+    both = np.sqrt(first * second)
+    powers = sums.first_power * first, sums.second_power * second
+    return CrossSpectra(sums.real * both, sums.imag * both, *powers, sums.count)
+
+
+def _total(sums: CrossSpectra, units: Bools | slice = slice(None)) -> CrossSpectra:
+    return sums.map(lambda part: part[..., units, :].sum(axis=-2))
+
+
+def _debiased(sums: CrossSpectra, plan: Plan) -> Floats:
+    return raw_rates(sums, plan) - plan.bias(sums.count)
