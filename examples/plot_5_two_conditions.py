@@ -1,51 +1,52 @@
 """
-Compare two conditions by permuting trials
-==========================================
+Compare two conditions, and classify their epochs
+=================================================
 
-Two trees fitted to noisy data nearly always differ a little. Is the difference more than chance?
-If the conditions were alike, their trials could be swapped freely, so swap them and see.
+Two trees fitted to noisy data nearly always differ a little. `compare_trees` tells which
+differences are more than chance, and `TreeFeatures` whether a single epoch shows its condition.
 """
 
 import matplotlib.pyplot as plt
 import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from sktree import ChowLiuSpectralTree, LTITreeSimulator, TreeDisplay, tree_metrics
+from sktree import ChowLiuSpectralTree, LTITreeSimulator, TreeDisplay, TreeFeatures, compare_trees
 
-rng = np.random.default_rng(0)
+# %%
+# At rest, ten channels form a chain. In the task, channel 3 becomes a hub. A 3-D array is
+# (trial, time, channel), and MNE's `Epochs` can stand in its place.
 wiring = {
     "rest": [(0, 1), (1, 2), (2, 3), (3, 4), (4, 5), (5, 6), (6, 7), (7, 8), (8, 9)],
     "task": [(0, 1), (1, 2), (2, 3), (3, 4), (3, 5), (3, 6), (3, 7), (7, 8), (3, 9)],
 }
-networks = [
-    LTITreeSimulator(filters=dict.fromkeys(e, ([0, 0.5, 0.3], [1]))) for e in wiring.values()
-]
-trials = np.array([n.sample(200, random_state=rng) for n in networks for _ in range(20)])
-task = np.arange(40) >= 20
+rng, epochs = np.random.default_rng(0), {}
+for name, edges in wiring.items():
+    network = LTITreeSimulator(filters=dict.fromkeys(edges, ([0, 0.3, 0.2], [1])))
+    epochs[name] = np.array([network.sample(200, random_state=rng) for _ in range(20)])
 
-
-# %%
-# A 3-D array is (trial, time, channel). The segment length is fixed, so that all fits compare.
-def compare(in_task):
-    trees = [ChowLiuSpectralTree(32).fit(trials[chosen]) for chosen in (~in_task, in_task)]
-    return trees, abs(trees[1].mi_rates_ - trees[0].mi_rates_)
-
-
-trees, change = compare(task)
 _, axes = plt.subplots(1, 2, figsize=(10, 3.5), layout="constrained")
-for name, tree, ax in zip(wiring, trees, axes, strict=True):
-    TreeDisplay.from_estimator(tree, ax=ax).ax_.set_title(name)
-    print(name, {key: round(value, 2) for key, value in tree_metrics(tree.edges_).items()})
+for (name, trials), ax in zip(epochs.items(), axes, strict=True):
+    TreeDisplay.from_estimator(ChowLiuSpectralTree().fit(trials), ax=ax).ax_.set_title(name)
 
 # %%
-# Comparing each pair's change with the largest change under permutation corrects for testing
-# all pairs at once.
-by_chance = np.array([compare(rng.permutation(task))[1].max() for _ in range(199)])
-p_values = (1 + np.sum(by_chance >= change[..., None], axis=-1)) / 200
-print("Pairs that changed:", np.argwhere(np.triu(p_values <= 0.01)).tolist())
+# If the conditions were alike, their trials could be swapped freely, so they are swapped at random.
+# The p-values are corrected for testing all pairs.
+table = compare_trees(ChowLiuSpectralTree(), epochs["rest"], epochs["task"], random_state=0)
+print(table.round(3))
 
-_, ax = plt.subplots(figsize=(6, 2.5), layout="constrained")
-ax.hist(by_chance, color="gray", label="permuted")
-ax.axvline(change.max(), label="observed")
-ax.set_xlabel("largest change in a rate (nats per sample)")
+# %%
+# Each epoch has a tree of its own, and the measures of its shape are features for any classifier.
+X, y = np.concatenate(list(epochs.values())), np.repeat(list(epochs), 20)
+classifier = make_pipeline(TreeFeatures(), StandardScaler(), LogisticRegression())
+print(f"Accuracy on held-out epochs: {cross_val_score(classifier, X, y).mean():.0%}")
+
+features = TreeFeatures().set_output(transform="pandas").fit_transform(X)
+_, ax = plt.subplots(figsize=(5, 3.5), layout="constrained")
+for name, rows in features.groupby(y):
+    ax.scatter(rows["eccentricity"], rows["kappa"], label=name, alpha=0.5)
+ax.set(xlabel="mean eccentricity", ylabel="degree divergence (kappa)")
 ax.legend()
 plt.show()

@@ -1,7 +1,7 @@
 """Find how a network is wired from recordings at its nodes."""
 
 from . import theory
-from ._display import EdgeSpectraDisplay, RateMatrixDisplay, TreeDisplay
+from ._display import EdgeSpectraDisplay, EdgeTimelineDisplay, RateMatrixDisplay, TreeDisplay
 from ._estimators.changes import find_changes
 from ._estimators.chow_liu import ChowLiuSpectralTree
 from ._estimators.comparison import compare_trees
@@ -21,6 +21,7 @@ __all__ = [
     "DirectedLTITree",
     "EdgeConstraints",
     "EdgeSpectraDisplay",
+    "EdgeTimelineDisplay",
     "LTITreeSimulator",
     "RateMatrixDisplay",
     "SpectralNetwork",

@@ -69,6 +69,7 @@ METHODS = {
     "SciPy, best M": partial(with_hindsight, scipy_rates),
     "`ChowLiuSpectralTree`": partial(fitted, ChowLiuSpectralTree()),
     "with a sine window": partial(fitted, ChowLiuSpectralTree(window="cosine", overlap=0.75)),
+    "multitaper, NW = 2": partial(fitted, ChowLiuSpectralTree(window=("multitaper", 2))),
     "`DirectedLTITree`": partial(fitted, DirectedLTITree()),
 }
 

@@ -2,6 +2,7 @@
 
 from .matrix import RateMatrixDisplay
 from .spectra import EdgeSpectraDisplay
+from .timeline import EdgeTimelineDisplay
 from .tree import TreeDisplay
 
-__all__ = ["EdgeSpectraDisplay", "RateMatrixDisplay", "TreeDisplay"]
+__all__ = ["EdgeSpectraDisplay", "EdgeTimelineDisplay", "RateMatrixDisplay", "TreeDisplay"]

@@ -15,6 +15,10 @@ from .theme import page_theme
 POINTS_PER_INCH = 72
 _RATE = "information rate (nats per sample)"
 
+# The colour map, in which weak rates fade into the page, and the grey where there is no rate.
+_ON_LIGHT, _ON_DARK = ("Blues", "0.85"), ("bone", "0.3")
+MARK_COLOR = "#f2701d"  # which stands out from both
+
 # A colour scale ends at twice the 90th percentile of the rates, if they go that far. One pair of
 # near copies must not wash out all the other edges.
 _TYPICAL_QUANTILE = 0.9
@@ -39,6 +43,12 @@ def size_in_points(ax: Any) -> Floats:
     """Return the (width, height) of the room that the axes have."""
     room = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
     return POINTS_PER_INCH * room.size / ax.figure.dpi
+
+
+def rate_shades(ax: Any) -> Any:
+    """Return the colour map for a picture that is filled with rates."""
+    colormap, no_rate = _ON_DARK if page_theme(ax).is_dark else _ON_LIGHT
+    return optional("matplotlib", "plot").colormaps[colormap].with_extremes(bad=no_rate)
 
 
 def color_limit(rates: Floats) -> float:

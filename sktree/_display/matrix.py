@@ -12,17 +12,22 @@ from .._utils.arrays import Bools, Floats, Ints, to_host
 from .._utils.extras import optional
 from .._utils.indexing import spread
 from .._utils.validation import require
-from .common import POINTS_PER_INCH, add_colorbar, color_limit, fitted, new_axes, size_in_points
+from .common import (
+    MARK_COLOR,
+    POINTS_PER_INCH,
+    add_colorbar,
+    color_limit,
+    fitted,
+    new_axes,
+    rate_shades,
+    size_in_points,
+)
 from .evidence import NOT_SIGNIFICANT, is_significant
 from .layout import tree_order
 from .legend import add_legend, key_mark
 from .text import name_ticks, shared_names, text_size
 from .theme import page_theme
 
-# The colour map, in which weak rates fade into the page, and the diagonal's grey.
-_ON_LIGHT = ("Blues", "0.85")
-_ON_DARK = ("bone", "0.3")
-_MARK_COLOR = "#f2701d"
 # Shades follow the square root of the rate, so that the weak rates of distant pairs still show.
 _SHADE_EXPONENT = 0.5
 
@@ -140,10 +145,8 @@ class RateMatrixDisplay:
         highest = rates.max()
         np.fill_diagonal(rates, np.nan)
 
-        colormap, diagonal = _ON_DARK if page_theme(self.ax_).is_dark else _ON_LIGHT
-        shades = mpl.colormaps[colormap].with_extremes(bad=diagonal)
         norm = mpl.colors.PowerNorm(_SHADE_EXPONENT, vmin=0, vmax=limit or 1)
-        image = self.ax_.imshow(rates, cmap=shades, norm=norm)
+        image = self.ax_.imshow(rates, cmap=rate_shades(self.ax_), norm=norm)
         add_colorbar(self.ax_, image, highest)
         return image
 
@@ -154,12 +157,12 @@ class RateMatrixDisplay:
         rows, columns = np.sort(row_of_node[self.edges], axis=1).T
         diameter = float(np.clip(cell_size / 2, *_MARK_SIZE_RANGE))
         filled = np.ones(len(rows), dtype=bool) if self.significant is None else self.significant
-        faces = [_MARK_COLOR if is_filled else "none" for is_filled in filled]
+        faces = [MARK_COLOR if is_filled else "none" for is_filled in filled]
         marks = self.ax_.scatter(
-            columns, rows, s=diameter**2, facecolors=faces, edgecolors=_MARK_COLOR, lw=0.8
+            columns, rows, s=diameter**2, facecolors=faces, edgecolors=MARK_COLOR, lw=0.8
         )
 
-        dot = {"ls": "", "marker": "o", "color": _MARK_COLOR}
+        dot = {"ls": "", "marker": "o", "color": MARK_COLOR}
         key = {"edge": key_mark(**dot)}
         if not np.all(filled):
             key[NOT_SIGNIFICANT] = key_mark(**dot, fillstyle="none")

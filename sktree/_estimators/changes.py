@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,32 +13,97 @@ from .._data.nodes import Nodes
 from .._data.source import Source
 from .._graph.edges import NO_PAIRS, among
 from .._inference.changes.rewiring import forest
-from .._inference.changes.search import ChangeSearch
+from .._inference.changes.search import Change, ChangeSearch
 from .._inference.changes.timeline import CELLS_PER_WINDOW, Timeline
-from .._utils.arrays import Ints
+from .._utils.arrays import Bools, Ints
 from .._utils.indexing import slices
 from .._utils.validation import is_between, require
 from .base import unfitted_tree
 
 
-class History(NamedTuple):
-    """The table of `find_changes`, and the rates of the edges over time.
+@dataclass(frozen=True)
+class History:
+    """What happened to the edges of a recording, to be put in the user's terms.
 
-    `rates` has a row for each window, under the time at which it starts, and a last row of NaN at
-    the end of the recording. It has a column for each pair that is ever an edge.
+    Attributes
+    ----------
+    source : Source
+    nodes : Nodes
+    timeline : Timeline
+    cuts : list of int
+        The boundaries of the timeline between which the wiring stays the same.
+    found : list of Change
     """
 
-    changes: pd.DataFrame
-    rates: pd.DataFrame
+    source: Source
+    nodes: Nodes
+    timeline: Timeline
+    cuts: list[int]
+    found: list[Change]
+
+    def changes(self) -> pd.DataFrame:
+        """Return the table of `find_changes`."""
+        found = self.found
+        return pd.DataFrame(
+            {
+                "time": self.source.labels_at([(one.trial, one.time) for one in found]),
+                "removed": pd.Series([self._named(one.removed) for one in found], dtype=object),
+                "added": pd.Series([self._named(one.added) for one in found], dtype=object),
+                "p_value": np.array([one.p_value for one in found], dtype=float),
+            }
+        )
+
+    def rates(self) -> pd.DataFrame:
+        """Return the rates of all that are ever edges, under the start of each window.
+
+        A last row of NaN stands at the end of the recording.
+        """
+        timeline = self.timeline.of_pairs(np.flatnonzero(self._are_ever_edges()))
+        windows = slices(len(timeline.cells), CELLS_PER_WINDOW)
+        rates = [timeline.rates(window.start, window.stop).value for window in windows]
+        columns = pd.Index(self._named(timeline.pairs), tupleize_cols=False)
+        values = np.maximum([*rates, np.full(len(columns), np.nan)], 0)
+        return pd.DataFrame(values, self._window_bounds(), columns)
+
+    def with_ordered_times(self) -> History:
+        """Return the history with times that can lie along an axis: dates, or else numbers."""
+        index = self.source.index
+        if isinstance(index, pd.PeriodIndex):
+            index = index.to_timestamp()
+        elif isinstance(index, pd.TimedeltaIndex):
+            index = index.total_seconds().rename("seconds")
+        history = replace(self, source=replace(self.source, index=index))
+        bounds = history._window_bounds()
+        if index is not None and bounds.dtype.kind in "Miuf" and bounds.is_monotonic_increasing:
+            return history
+        rows = pd.RangeIndex(self.source.values.shape[0], name="row")
+        return replace(self, source=replace(self.source, index=rows, rows=None))
+
+    def _are_ever_edges(self) -> Bools:
+        pairs, constraints = self.timeline.pairs, self.timeline.tree.rules.constraints
+        changed = [part for one in self.found for part in (one.removed, one.added)]
+        is_edge = among(pairs, np.concatenate([NO_PAIRS, *changed]))
+        for stretch in pairwise(self.cuts):
+            is_edge |= forest(self.timeline.rates(*stretch), pairs, constraints)
+        return is_edge
+
+    def _window_bounds(self) -> pd.Index:
+        windows = slices(len(self.timeline.cells), CELLS_PER_WINDOW)
+        runs = [self.timeline.during(one.start, one.stop).recording.runs for one in windows]
+        end = runs[-1].trial[-1], runs[-1].time[-1] + runs[-1].length[-1] - 1
+        return self.source.labels_at([*((one.trial[0], one.time[0]) for one in runs), end])
+
+    def _named(self, pairs: Ints) -> list[tuple[Any, Any]]:
+        first, second = (self.nodes.labels[self.nodes.channels[ends]].tolist() for ends in pairs.T)
+        return list(zip(first, second, strict=True))
 
 
 def find_changes(estimator: Any, X: Any, *, alpha: float = 0.01) -> pd.DataFrame:
     """Find when the wiring changed, and which edges went and came.
 
-    A change needs one edge whose rate falls and another whose rate rises as it takes the first's
-    place, or else an edge that vanishes or appears from nothing. Other changes of strength, as
-    from loudness, noise or seasons, don't count. A wiring must last about a twentieth of the
-    recording, and ten segments, to be seen.
+    In a change, one edge takes another's place in the tree, or an edge vanishes or appears from
+    nothing. Other changes of strength, as from loudness, a noisy sensor or a season, don't count. A
+    wiring must last about a twentieth of the recording, and ten segments, to be seen.
 
     Parameters
     ----------
@@ -77,7 +143,7 @@ def find_changes(estimator: Any, X: Any, *, alpha: float = 0.01) -> pd.DataFrame
     >>> int(change["time"].round(-2)), change["removed"], change["added"]
     (3000, [(1, 2)], [(0, 2)])
     """
-    return trace(estimator, X, alpha).changes
+    return trace(estimator, X, alpha).changes()
 
 
 def trace(estimator: Any, X: Any, alpha: float) -> History:
@@ -90,39 +156,4 @@ def trace(estimator: Any, X: Any, alpha: float) -> History:
         timeline = Timeline.of(outcome.tree, workers)
         search = ChangeSearch(timeline, alpha)
         cuts = search.cuts()
-        changes = search.changes(cuts, workers)
-
-    table = pd.DataFrame(
-        {
-            "time": source.labels_at([(change.trial, change.time) for change in changes]),
-            "removed": pd.Series([_named(one.removed, nodes) for one in changes], dtype=object),
-            "added": pd.Series([_named(one.added, nodes) for one in changes], dtype=object),
-            "p_value": np.array([change.p_value for change in changes], dtype=float),
-        }
-    )
-    changed = [pairs for change in changes for pairs in (change.removed, change.added)]
-    return History(table, _rates_in_windows(timeline, cuts, changed, nodes, source))
-
-
-def _rates_in_windows(
-    timeline: Timeline, cuts: list[int], changed: list[Ints], nodes: Nodes, source: Source
-) -> pd.DataFrame:
-    pairs, constraints = timeline.pairs, timeline.tree.rules.constraints
-    is_shown = among(pairs, np.concatenate([NO_PAIRS, *changed]))
-    for stretch in pairwise(cuts):
-        is_shown |= forest(timeline.rates(*stretch), pairs, constraints)
-    timeline = timeline.of_pairs(np.flatnonzero(is_shown))
-
-    windows = slices(len(timeline.cells), CELLS_PER_WINDOW)
-    rates = [timeline.rates(window.start, window.stop).value for window in windows]
-    *_, last = rows = [timeline.during(one.start, one.stop).recording.runs for one in windows]
-    moments = [(runs.trial[0], runs.time[0]) for runs in rows]
-    moments.append((last.trial[-1], last.time[-1] + last.length[-1] - 1))
-    columns = pd.Index(_named(timeline.pairs, nodes), tupleize_cols=False)
-    values = np.maximum([*rates, np.full(len(columns), np.nan)], 0)
-    return pd.DataFrame(values, source.labels_at(moments), columns)
-
-
-def _named(pairs: Ints, nodes: Nodes) -> list[tuple[Any, Any]]:
-    first, second = (nodes.labels[nodes.channels[ends]].tolist() for ends in pairs.T)
-    return list(zip(first, second, strict=True))
+        return History(source, nodes, timeline, cuts, search.changes(cuts, workers))
