@@ -147,3 +147,17 @@ def ring(n_samples, seed=0):
     for parent, child in [(0, 1), (1, 2), (0, 3), (3, 4), (2, 5), (4, 5)]:
         X[1:, child] += X[:-1, parent]
     return X, {(0, 1), (1, 2), (0, 3), (3, 4), (2, 5), (4, 5)}
+
+
+CHAIN = [(0, 1), (1, 2), (2, 3), (3, 4), (4, 5)]
+REWIRED = [(0, 1), (1, 2), (2, 3), (1, 4), (4, 5)]
+
+
+def wired(*spells, seed=0):
+    """Six channels whose wiring changes. Each spell is a list of edges and a number of rows."""
+    parts = []
+    for number, (edges, n_rows) in enumerate(spells):
+        parts.append(noise(n_rows + 1, 6, seed=[seed, number]))
+        for parent, child in edges:
+            parts[-1][1:, child] += 0.8 * parts[-1][:-1, parent]
+    return np.concatenate([part[1:] for part in parts])

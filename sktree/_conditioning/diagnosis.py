@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import compress
+
 import numpy as np
 
 from .._data.recording import Recording
 from .._utils.arrays import CHUNK, Floats, to_host
-from .._utils.indexing import slices
+from .._utils.indexing import offsets, slices
 from .._utils.workers import Reading, Workers
 from .baseline import Baseline
 from .cycles.search import CycleSearch
@@ -15,7 +17,8 @@ from .faults.spans import set_aside_false_values
 from .repair import Repairs
 from .skew import find_logarithms, look_skewed
 
-_SKEW_ROWS, _SKEW_STRETCHES = 2048, 8
+# A glance shows skew, but whether a logarithm helps takes many more rows to tell.
+_GLANCED_ROWS, _SKEW_ROWS, _SKEW_STRETCHES = 2**10, 2**13, 8
 
 
 def diagnose(recording: Recording, scale: Floats, center: Floats, workers: Workers) -> Repairs:
@@ -23,10 +26,7 @@ def diagnose(recording: Recording, scale: Floats, center: Floats, workers: Worke
 
     `scale` and `center` are those of a `Conditioner`.
     """
-    excerpt = recording.excerpt(_SKEW_ROWS, _SKEW_STRETCHES)
-    panels = slices(recording.n_columns, CHUNK // excerpt.n_rows)
-    jobs = [Reading(_logarithms, excerpt.of_columns(panel), scale[panel]) for panel in panels]
-    logarithms = np.concatenate(list(workers.run(jobs, "Skew")))
+    logarithms = _find_logarithms(recording, scale, workers)
     logarithms[recording.n_channels :] = None  # a confounder acts as it was recorded
     return with_new_cycles(recording, Baseline(scale, logarithms), center, workers)
 
@@ -47,10 +47,25 @@ def with_new_cycles(
     return Repairs(baseline, findings)
 
 
+def _find_logarithms(recording: Recording, scale: Floats, workers: Workers) -> np.ndarray:
+    glance, excerpt = (recording.excerpt(n, _SKEW_STRETCHES) for n in (_GLANCED_ROWS, _SKEW_ROWS))
+    panels = slices(recording.n_columns, CHUNK // excerpt.n_rows)
+    jobs = [Reading(_any_skewed, glance.of_columns(panel), scale[panel]) for panel in panels]
+    panels = list(compress(panels, workers.run(jobs, "Skew")))
+
+    logarithms = np.full(recording.n_columns, None)
+    jobs = [Reading(_logarithms, excerpt.of_columns(panel), scale[panel]) for panel in panels]
+    for panel, found in zip(panels, workers.quiet().run(jobs, "Skew"), strict=True):
+        logarithms[panel] = found
+    return logarithms
+
+
+def _any_skewed(glance: Recording, scale: Floats) -> bool:
+    return bool(look_skewed(to_host(glance.samples()).T * scale[:, None]).any())
+
+
 def _logarithms(excerpt: Recording, scale: Floats) -> np.ndarray:
     x = to_host(excerpt.samples()).T * scale[:, None]
-    skewed = look_skewed(x)
-    if not skewed.any():
-        return np.full(len(x), None)
     set_aside_false_values(x, excerpt.precision)
+    x[:, offsets(excerpt.runs.length)[1:]] = np.nan  # a jump between stretches is no move
     return find_logarithms(x)

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from .._utils.arrays import Ints
+from .._utils.arrays import Floats, Ints, beside, to_host
 from .readers import read
 from .readers.trials import is_trial_list
+from .recording import Recording
 from .runs import Runs
 from .source import Source
+
+_SIZED_ROWS, _SIZED_STRETCHES = 1024, 4  # enough to tell a factor of two
 
 
 class Units(NamedTuple):
@@ -33,6 +38,29 @@ def read_units(X: Any) -> Units:
     if is_trial_list(X):
         return Units(parts, np.repeat(np.arange(len(parts)), n_trials))
     return Units(parts, np.arange(n_trials[0]))
+
+
+def at_one_scale(parts: list[Source]) -> list[Source]:
+    """Undo gains that differ twofold or more between parts, as those of subjects do.
+
+    The loudest would otherwise decide the conditioning and the segments of all.
+    """
+    sizes = pd.DataFrame([_typical_moves(part.recording) for part in parts])
+    gains = 2.0 ** np.trunc(np.log2(sizes.median() / sizes).fillna(0).to_numpy())
+    scaled = []
+    for part, gain in zip(parts, gains, strict=True):
+        if (gain != 1).any():
+            values = part.recording.samples()
+            part = replace(part, recording=part.recording.over(values * beside(values, gain)))
+        scaled.append(part)
+    return scaled
+
+
+def _typical_moves(recording: Recording) -> Floats:
+    """Return the median size of each column's changes, or NaN if it has none."""
+    samples = recording.excerpt(_SIZED_ROWS, _SIZED_STRETCHES).samples()
+    moves = pd.DataFrame(to_host(samples), dtype=float).diff().abs()
+    return moves[(moves > 0) & (moves < np.inf)].median().to_numpy()
 
 
 def runs_of_units(runs: Runs, of_trial: Ints) -> list[Runs]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from math import comb
 from typing import Any
 
@@ -12,10 +11,10 @@ import pandas as pd
 from .._data.nodes import list_labels
 from .._data.readers.trials import join_trials
 from .._data.runs import Runs
-from .._data.units import Units, read_units, runs_of_units
+from .._data.units import Units, at_one_scale, read_units, runs_of_units
 from .._inference.comparison import compare
 from .._spectra.plan import Plan
-from .._structure.tree import SpectralTree, find_tree
+from .._structure.tree import SpectralTree, with_segments_up_to
 from .._utils.arrays import Bools
 from .._utils.validation import check_generator, is_integer, require, warn
 from .._utils.workers import Workers
@@ -81,9 +80,10 @@ def compare_trees(
     rng = check_generator(random_state)
     (tree, X_a), (_, X_b) = unfitted_tree(estimator, X_a), unfitted_tree(estimator, X_b)
     first, second = read_units(X_a), read_units(X_b)
-    _check_columns(first.parts[0].labels, second.parts[0].labels)
+    for part in second.parts:
+        _check_columns(first.parts[0].labels, part.labels)
 
-    source = tree._checked(join_trials(first.parts + second.parts))
+    source = tree._checked(join_trials(at_one_scale(first.parts + second.parts)))
     with tree._workers(source) as workers:
         nodes, outcome = tree._spectral_fit(source, workers)
         spectral, units, is_second = _units(outcome.tree, first, second, workers)
@@ -126,19 +126,11 @@ def _units(
         side_of_trial = np.repeat([0, 1], [len(first.of_trial), len(second.of_trial)])
         wholes = runs_of_units(runs, side_of_trial)
         block_rows = min(whole.n_rows for whole in wholes) // _BLOCKS_OF_THE_SHORTER
-        tree = _with_segments_up_to(block_rows, tree, workers)
+        tree = with_segments_up_to(block_rows, tree, workers)
         sides = _blocks(wholes, tree.plan)
     sides = [[unit for unit in side if tree.plan.n_segments(unit)] for side in sides]
     _check_counts(len(sides[0]), len(sides[1]), tree.plan)
     return tree, sides[0] + sides[1], np.repeat([False, True], [len(side) for side in sides])
-
-
-def _with_segments_up_to(longest: int, tree: SpectralTree, workers: Workers) -> SpectralTree:
-    choices = tree.rules.choices.up_to(longest)
-    if tree.plan.length <= choices.lengths[-1]:
-        return tree
-    rules = replace(tree.rules, choices=choices)
-    return find_tree(tree.segments.recording, rules, tree.weight.observed, workers)
 
 
 def _blocks(sides: list[Runs], plan: Plan) -> list[list[Runs]]:

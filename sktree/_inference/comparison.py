@@ -20,13 +20,14 @@ from .._search.weight import make_up_for_fills
 from .._spectra.cross_spectra import CrossSpectra
 from .._spectra.kernels.integrals import raw_rates
 from .._spectra.plan import Plan
-from .._structure.tree import SpectralTree
+from .._structure.tree import SpectralTree, with_segments_up_to
 from .._utils.arrays import BLOCK, Bools, Floats, Ints
 from .._utils.indexing import slices
 from .._utils.workers import Workers
 from .blocks import sums_by_block
 
 _NEAREST = 32  # rivals of each channel that take part. An edge of either set is among them
+_SEGMENTS_PER_UNIT = 6  # for a unit to have rates of its own
 _LEAST_POOLED = 2 / 3  # of the units' own rates, which their sum keeps if their filters are alike
 _TIE = 1e-9  # of a statistic, so that rounding breaks no tie between permutations
 _TINY = 1e-100  # added to a sum, which may be 0
@@ -63,8 +64,11 @@ def compare(
     workers: Workers,
 ) -> Comparison:
     """Compare the units of the recording of a `tree`. With `alpha`, each set has a forest."""
+    usual_rows = int(np.median([runs.n_rows for runs in units]))
+    of_each_unit = with_segments_up_to(usual_rows // _SEGMENTS_PER_UNIT, tree, workers)
+    pooled = _have_like_filters(of_each_unit, units, workers)
+    tree = tree if pooled else of_each_unit
     pairs, constraints = tree.contenders(_NEAREST, np.inf).pairs, tree.rules.constraints
-    pooled = _have_like_filters(tree, units, workers)
     parts = [
         _measure(tree, ends, _equally_loud(sums), is_second, pooled=pooled)
         for ends, sums in sums_by_block(tree.segments, units, pairs, workers)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -140,6 +140,15 @@ def find_tree(
         return tree
     del tree  # and its matrix, before another is made
     return chow_liu(plan)
+
+
+def with_segments_up_to(longest: int, tree: SpectralTree, workers: Workers) -> SpectralTree:
+    """Find a tree again if its segments are longer, and shorter ones are open."""
+    choices = tree.rules.choices.up_to(longest)
+    if tree.plan.length <= choices.lengths[-1]:
+        return tree
+    rules = replace(tree.rules, choices=choices)
+    return find_tree(tree.segments.recording, rules, tree.weight.observed, workers)
 
 
 def tree_of_route(spectra: Route, weight: EdgeWeight, rules: Rules) -> SpectralTree:

@@ -52,7 +52,7 @@ def namespace(array: Array) -> Any:
 
 def to_host(array: Array) -> Floats:
     """Return the array, or a number, as a NumPy array."""
-    if isinstance(array, np.ndarray | np.generic | int):
+    if isinstance(array, np.ndarray | np.generic | int) or is_dask(array):
         return np.asarray(array)
     return np.from_dlpack(array, device="cpu")
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 
 from examples.benchmarks.faults import FAULTS, with_fault
+from examples.benchmarks.workloads import lti_tree
 from sktree import ChowLiuSpectralTree, DirectedLTITree, LTITreeSimulator
 from sktree._conditioning.faults.record import Pieces
 from tests.helpers import FAMILIES, noise, pairs, with_filter
@@ -145,3 +146,14 @@ def test_only_the_codes_of_a_long_recording_are_set_aside(seed):
     X[coded, 1] = -999
     table = ChowLiuSpectralTree(16).fit(X).channel_table()
     assert table.loc[1, "set_aside"] == pytest.approx(coded.mean())
+
+
+def test_one_spike_is_no_step():
+    X = NETWORK.sample(20_000, random_state=0)
+    X[7000, ::2] += 1000
+    assert "step" not in set(ChowLiuSpectralTree().fit(X).channel_table()["reason"])
+
+
+def test_a_long_random_walk_needs_no_logarithm():
+    walk = lti_tree("fir", 20, 40_000, 2)[0].cumsum(axis=0)
+    assert set(ChowLiuSpectralTree(16).fit(walk).channel_table()["changes"]) == {""}

@@ -269,7 +269,8 @@ class _Channel:
         if len(kept) < _LEAST_BLOCKS * np.sqrt(scale):
             return
         gain = ndimage.maximum_filter1d(self._gain(), 3)
-        change = _changes((self._level - self.levels())[kept], scale) / gain[kept]
+        level = _without_lone_blocks((self._level - self.levels())[kept], gain[kept])
+        change = _changes(level, scale) / gain[kept]
         size = _standardized(change)
         start, stop = stretches(
             _spreading(size > _clear(len(kept) / np.sqrt(scale)), size > _SUSPICIOUS)
@@ -319,6 +320,13 @@ def _changes(level: Floats, scale: int) -> Floats:
     change = np.full(level.shape, np.nan)
     change[..., scale + 1 : -scale] = window[..., scale + 1 :] - window[..., : -scale - 1]
     return change
+
+
+def _without_lone_blocks(level: Floats, gain: Floats) -> Floats:
+    """Flatten the blocks that stand out from both neighbours. One spike is not two steps."""
+    smooth = ndimage.median_filter(level, 3, mode="mirror")
+    typical = MAD_TO_DEVIATION * median(abs(np.diff(level)) / gain[1:])
+    return np.where(abs(level - smooth) > _clear(len(level)) * typical * gain, smooth, level)
 
 
 def _clear(n_values: float) -> float:

@@ -31,7 +31,7 @@ def join_trials(trials: list[Source]) -> Source:
     """Lay trials end to end. They must have the same columns and sampling rate."""
     _check_columns(trials)
     fs = _common_rate(trials)
-    parts = [trial.values for trial in trials]
+    parts = [trial.recording.samples() for trial in trials]
     values = namespace(parts[0]).concat(parts) if on_device(parts[0]) else np.concatenate(parts)
 
     run_lengths = [trial.recording.runs.length for trial in trials]

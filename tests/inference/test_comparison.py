@@ -1,0 +1,97 @@
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from sktree import ChowLiuSpectralTree, LTITreeSimulator, compare_trees
+from sktree._inference.comparison import max_t_p_values
+from tests.helpers import CHAIN, REWIRED, arcs, noise, wired
+
+TREE = ChowLiuSpectralTree()
+IS_SECOND = np.arange(12) >= 5
+
+
+def flagged(a, b):
+    table = compare_trees(TREE, a, b, random_state=0).query("p_value < 0.05")
+    return {(row.source, row.target): row.tree for row in table.itertuples()}
+
+
+def test_the_largest_difference_is_tested_as_scipy_tests_the_largest_t():
+    values = noise(12, 4, seed=1)
+
+    def largest_t(a, b, axis):
+        return abs(stats.ttest_ind(values[a], values[b], axis=-2).statistic).max(axis=-1)
+
+    units = np.flatnonzero(~IS_SECOND), np.flatnonzero(IS_SECOND)
+    exact = stats.permutation_test(units, largest_t, vectorized=True, alternative="greater")
+    found = max_t_p_values(values, np.ones((12, 4)), IS_SECOND, 20_000, np.random.default_rng(0))
+    assert found.min() == pytest.approx(exact.pvalue, abs=0.01)
+
+
+@given(st.integers(0, 999))
+def test_a_larger_difference_never_has_a_larger_p_value(seed):
+    values = noise(12, 6, seed=seed)
+    found = max_t_p_values(values, np.ones((12, 6)), IS_SECOND, 99, np.random.default_rng(0))
+    t = abs(stats.ttest_ind(values[~IS_SECOND], values[IS_SECOND]).statistic)
+    assert (np.diff(found[np.argsort(-t)]) >= 0).all()
+    assert 0.01 <= found.min() <= found.max() <= 1
+
+
+@pytest.mark.parametrize("shape", [(2000, 6), (8, 250, 6)])
+def test_a_moved_edge_is_flagged_and_like_sides_are_not(shape):
+    a, b, c = wired((CHAIN, 4000), (REWIRED, 2000)).reshape(3, *shape)
+    assert flagged(a, b) == {}
+    assert flagged(a, c) == {(3, 4): "a", (1, 4): "b"}
+
+
+def test_the_rates_are_each_sides_own():
+    a, b = np.split(wired((CHAIN, 4000), (REWIRED, 4000)), 2)
+    tree = ChowLiuSpectralTree(32, window="hann")
+    table = compare_trees(tree, a, b)
+    assert arcs(table[["source", "target"]]) == {*CHAIN, *REWIRED}
+    for X, column in (a, "mi_rate_a"), (b, "mi_rate_b"):
+        own = tree.fit(X).mi_rates_[table["source"], table["target"]]
+        assert_allclose(table[column], own, atol=0.01)
+
+
+def test_subjects_with_their_own_filters_and_gains_do_not_cancel():
+    def subject(edges, seed):
+        taps = noise(len(edges), 4, seed=seed)
+        filters = {edge: (b / np.linalg.norm(b), [1]) for edge, b in zip(edges, taps, strict=True)}
+        return 10.0 ** (seed % 3) * LTITreeSimulator(filters=filters).sample(
+            1500, random_state=seed
+        )
+
+    groups = [subject(CHAIN, s) for s in range(8)], [subject(REWIRED, s) for s in range(8, 16)]
+    assert flagged(*groups) == {(3, 4): "a", (1, 4): "b"}
+    alike = [[X / X.std() for X in group] for group in groups]
+    found, expected = (compare_trees(TREE, *sides)["mi_rate_a"] for sides in (groups, alike))
+    assert_allclose(np.sort(found), np.sort(expected), rtol=0.05)
+
+
+def test_short_recordings_get_segments_that_leave_blocks_to_swap():
+    X = LTITreeSimulator(filters={(0, 1): ([0] * 60 + [1], [1])}).sample(2400, random_state=0)
+    assert ChowLiuSpectralTree().fit(X).segment_length_ >= 512
+    assert flagged(X[:1200], X[1200:]) == {}  # and without a warning of too few
+
+
+def test_trials_in_a_file_and_lazy_arrays(tmp_path):
+    np.save(tmp_path / "X.npy", wired((CHAIN, 2000), (REWIRED, 2000)).reshape(16, 250, 6).mT.copy())
+    trials = np.load(tmp_path / "X.npy", mmap_mode="r").mT
+    lazy = da.from_array(np.array(trials).reshape(-1, 6))
+    assert set(flagged(trials[:8], trials[8:])) == {(3, 4), (1, 4)}
+    assert set(flagged(lazy[:2000], 8 * lazy[2000:])) == {(3, 4), (1, 4)}
+
+
+def test_what_cannot_be_compared_is_named(frame):
+    with pytest.raises(ValueError, match="same columns"):
+        compare_trees(TREE, frame, frame.iloc[:, ::-1])
+    with pytest.raises(ValueError, match="n_permutations"):
+        compare_trees(TREE, frame, frame, n_permutations=0)
+    with pytest.warns(UserWarning, match="With 2 and 2 trials"):
+        table = compare_trees(TREE, *frame.to_numpy().reshape(2, 2, 1500, 8))
+    assert isinstance(table, pd.DataFrame)
