@@ -220,9 +220,8 @@ class RobustConditioner(Mender):
     def apply(self, recording: Recording) -> Recording:
         """Return a view of the recording that is conditioned as it is read."""
         # A confounder's lags reach past the ends of a run, which leaves gaps there.
-        return super().apply(
-            replace(recording, gappy=recording.gappy or recording.n_confounders > 0)
-        )
+        gappy = recording.gappy or recording.n_confounders > 0
+        return super().apply(replace(recording, gappy=gappy, whitened=True))
 
     def within(self, runs: Runs) -> Self:
         """Return the conditioner of some runs and their context."""

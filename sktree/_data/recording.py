@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from .._utils.arrays import BLOCK, CHUNK, Array, Ints, batch, is_dask, take
+from .._utils.arrays import BLOCK, CHUNK, Array, Ints, batch, is_dask, is_single, take
 from .._utils.indexing import ceil_div, offsets, ranges
 from .runs import Runs
 from .stacked import StackedTrials
@@ -49,7 +49,9 @@ class Recording:
     gappy : bool
         Whether any sample may be missing.
     single_precision : bool
-        Whether the user's values are float32, which allows products in float32.
+        Whether the user's values are float32.
+    whitened : bool
+        Whether the samples have variance 1 and a flat spectrum, which float32 can hold.
     """
 
     values: Array
@@ -59,12 +61,12 @@ class Recording:
     transform: Transform | None = None
     gappy: bool = False
     single_precision: bool = False
+    whitened: bool = False
 
     @classmethod
     def of(cls, values: Array, runs: Runs) -> Recording:
         """Return a view of all columns of `values`, shape (n_rows, n_columns)."""
-        single_precision = str(values.dtype).endswith("float32")
-        return cls(values, runs, np.arange(values.shape[1]), single_precision=single_precision)
+        return cls(values, runs, np.arange(values.shape[1]), single_precision=is_single(values))
 
     @property
     def n_rows(self) -> int:

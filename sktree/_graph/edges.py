@@ -57,6 +57,13 @@ def among(pairs: Ints, others: Ints) -> Bools:
     return np.isin(_keys(pairs), _keys(others))
 
 
+def positions(pairs: Ints, among: Ints) -> Ints:
+    """Find where each pair stands in a list that holds it, in the same order."""
+    keys = _keys(among)
+    order = np.argsort(keys)
+    return order[np.searchsorted(keys, _keys(pairs), sorter=order)]
+
+
 def distinct(pairs: Ints) -> Ints:
     """Return each unordered pair once, with its lower node first, in sorted order."""
     keys = np.unique(_keys(np.sort(pairs, axis=1)))

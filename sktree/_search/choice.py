@@ -215,7 +215,7 @@ def _probe_panel(view: Recording, n_probes: int, plan: Plan) -> Floats:
 
 
 def _normalized(excerpt: Recording, plan: Plan) -> Coefficients:
-    coefficients = coefficients_at_once(excerpt, plan)
+    coefficients = coefficients_at_once(excerpt, plan, rough=True)
     coefficients.normalize()
     return coefficients
 

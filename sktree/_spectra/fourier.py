@@ -8,10 +8,10 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft
 
-from .._utils.arrays import CACHED, Array, Complexes, beside, namespace, take, to_host
+from .._utils.arrays import CACHED, Array, Complexes, beside, is_single, namespace, take, to_host
 from .plan import Plan
 
-TINY_POWER = 1e-150  # added to a power, which may be 0
+TINY_POWER, _TINY_SINGLE_POWER = 1e-150, 1e-18  # added to a power, which may be 0
 
 
 @dataclass(frozen=True)
@@ -85,22 +85,29 @@ class Coefficients:
     def normalize(self) -> Array:
         """Scale the coefficients in place so that their `powers` are 1, and return the old ones."""
         powers, parts = self.powers(), self.parts
-        parts *= ((powers + TINY_POWER) ** -0.5)[:, None, None, :]
+        parts *= (1 / namespace(parts).sqrt(powers + tiny_power(powers)))[:, None, None, :]
         return powers
 
 
-def transform(segments: Array, plan: Plan, *, gappy: bool) -> Coefficients:
+def tiny_power(array: Array) -> float:
+    """Return the one for the precision of an array, in which its square is still above 0."""
+    return _TINY_SINGLE_POWER if is_single(array) else TINY_POWER
+
+
+def transform(segments: Array, plan: Plan, *, gappy: bool, single: bool = False) -> Coefficients:
     """Transform segments of shape (n_segments, length, n_channels), which may be `gappy`.
 
-    With several tapers, each segment gives that many in a row.
+    With several tapers, each segment gives that many in a row. `single` asks for float32.
     """
     xp = namespace(segments)
+    dtype = xp.float32 if single else xp.float64
     if plan.window != "boxcar":
-        tapered = segments[:, None, ...] * beside(segments, plan.tapers[..., None])
+        tapers = xp.astype(beside(segments, plan.tapers[..., None]), dtype)
+        tapered = xp.astype(segments[:, None, ...], dtype, copy=False) * tapers
         segments = xp.reshape(tapered, (-1, *segments.shape[1:]))
     n_segments, length, n_channels = segments.shape
     shape = ((length + 1) // 2, 2, n_segments, n_channels)
-    parts = xp.empty(shape, dtype=xp.float64, device=segments.device)
+    parts = xp.empty(shape, dtype=dtype, device=segments.device)
     if length % 2:
         _transform_odd(segments, out=parts)
     else:
@@ -112,7 +119,8 @@ def transform(segments: Array, plan: Plan, *, gappy: bool) -> Coefficients:
 
 def _transform_odd(segments: Array, out: Array) -> None:
     xp = namespace(segments)
-    spectrum = _fft(segments * _half_bin_shift(segments))[: out.shape[0], ...]
+    shifted = xp.astype(segments, out.dtype, copy=False) * _half_bin_shift(segments, like=out)
+    spectrum = _fft(shifted)[: out.shape[0], ...]
     out[:, 0, ...], out[:, 1, ...] = xp.real(spectrum), xp.imag(spectrum)
 
 
@@ -122,12 +130,14 @@ def _transform_even(segments: Array, out: Array) -> None:
     That gives bins 0, 2, 4, ..., of which the upper ones mirror bins 1, 3, ... Swapping their
     parts conjugates them, but for a phase that cancels in every product.
     """
-    xp = namespace(segments)
+    xp, shift = namespace(segments), _half_bin_shift(segments, like=out)
     half, _, n_segments, n_channels = out.shape
-    folded = xp.empty((n_segments, half, n_channels), dtype=xp.complex128, device=segments.device)
+    if xp is not np:  # which alone may round as it copies
+        segments = xp.astype(segments, out.dtype, copy=False)
+    folded = xp.empty((n_segments, half, n_channels), dtype=shift.dtype, device=segments.device)
     xp.real(folded)[...] = segments[:, half:, :]
     xp.imag(folded)[...] = segments[:, :half, :]
-    folded *= _half_bin_shift(segments)
+    folded *= shift
     spectrum = _fft(folded)
 
     n_even = (half + 1) // 2
@@ -148,17 +158,18 @@ def _fft(segments: Array) -> Array:
     return xp.permute_dims(spectrum, (1, 0, 2))
 
 
-def _half_bin_shift(segments: Array) -> Array:
+def _half_bin_shift(segments: Array, like: Array) -> Array:
     """Return what moves an FFT's bins to the paper's. Spelled out by column, it applies faster."""
     _, length, n_channels = segments.shape
     n_columns = n_channels if length * n_channels <= CACHED else 1
-    return beside(segments, _shift_table(length, n_columns))
+    return beside(segments, _shift_table(length, n_columns, is_single(like)))
 
 
 @lru_cache(maxsize=32)
-def _shift_table(length: int, n_columns: int) -> Complexes:
+def _shift_table(length: int, n_columns: int, single: bool) -> Complexes:
     time = np.arange(length if length % 2 else length // 2)[:, None]
-    return np.exp(-1j * np.pi * time / length).repeat(n_columns, axis=1)
+    shift = np.exp(-1j * np.pi * time / length).astype(np.complex64 if single else complex)
+    return shift.repeat(n_columns, axis=1)
 
 
 def _without_gaps(parts: Array) -> Coefficients:
@@ -168,4 +179,4 @@ def _without_gaps(parts: Array) -> Coefficients:
     if not xp.any(lacking):
         return Coefficients(parts)
     parts = xp.where(lacking, xp.zeros_like(parts[0, 0, ...]), parts)
-    return Coefficients(parts, xp.astype(~lacking, xp.float64))
+    return Coefficients(parts, xp.astype(~lacking, parts.dtype))

@@ -22,7 +22,7 @@ from .._utils.indexing import ceil_div, slices
 from .._utils.workers import Reading, Workers
 from .cross_spectra import CrossSpectra
 from .fourier import Coefficients
-from .kernels.integrals import RawRates, raw_rates, tile_rates
+from .kernels.integrals import RawRates, raw_rates, tile_rates, unexplained
 from .kernels.products import HermitianSpectra, block_spectra, listed_spectra
 from .plan import Plan
 from .segments import Segments
@@ -37,6 +37,10 @@ _LEAST_PANEL = 16  # channels transformed at a time
 _LEAST_BLOCK_SEGMENTS, _CHANNELS_PER_BLOCK_SEGMENT = 16, 6
 _PAIRS_PER_PASS = 256
 
+# Products are worth rounding to float32 from this many channels and multiplications on.
+_LEAST_ROUNDED_CHANNELS, _LEAST_ROUNDED_WORK = 128, 2**27
+_NEAR_COPY = 1e-8  # 1 - coherence, below which the rounding of the coefficients themselves shows
+
 
 class Corner(NamedTuple):
     """Where a tile lies in the upper triangle of the matrix of all pairs."""
@@ -49,7 +53,15 @@ Finish: TypeAlias = Callable[[Corner, RawRates], Any]
 
 
 class Route(ABC):
-    """The cross-spectra of all pairs of channels. They are never all in memory at once."""
+    """The cross-spectra of all pairs of channels. They are never all in memory at once.
+
+    Attributes
+    ----------
+    is_rounded : bool
+        Whether the tiles have the errors of float32. A list of pairs never has.
+    """
+
+    is_rounded = False
 
     def __init__(self, segments: Segments, workers: Workers) -> None:
         self.segments, self.workers = segments, workers
@@ -79,6 +91,7 @@ def cross_spectra(segments: Segments, workers: Workers) -> Route:
     count, n_channels = segments.count, segments.n_channels
     one_tile = n_channels <= _streamed_width(segments.plan)
     is_narrow = one_tile and n_channels <= min(2 * count, _WIDTH)
+    is_narrow &= not _may_be_rounded(segments)
     if not is_narrow and _can_be_held(segments):
         return _Held(segments, workers)
     if one_tile:
@@ -86,10 +99,18 @@ def cross_spectra(segments: Segments, workers: Workers) -> Route:
     return _Streamed(segments, workers)
 
 
+def _may_be_rounded(segments: Segments) -> bool:
+    recording, n_channels = segments.recording, segments.n_channels
+    work = recording.n_rows * n_channels**2
+    is_worth_it = n_channels >= _LEAST_ROUNDED_CHANNELS and work >= _LEAST_ROUNDED_WORK
+    fits = (recording.whitened or recording.single_precision) and not segments.plan.lagged
+    return is_worth_it and fits
+
+
 def _can_be_held(segments: Segments) -> bool:
     recording, count, n_channels = segments.recording, segments.count, segments.n_channels
     n_bytes = 2 * len(segments.plan.bins) * count * n_channels
-    n_bytes *= 4 if recording.single_precision else 8
+    n_bytes *= 4 if _may_be_rounded(segments) else 8
     limit = _HELD_BYTES if recording.in_memory else _HELD_FILE_BYTES
     if recording.in_memory and count <= 2 * _WIDTH:
         # Few segments stream badly, so they may take twice the room of the recording itself.
@@ -212,14 +233,14 @@ class _Held(Route):
         recording, plan = segments.recording, segments.plan
         xp, device = namespace(recording.values), recording.values.device
         count, n_channels = segments.count, segments.n_channels
-        single = recording.single_precision and n_channels > _WIDTH  # else products are no burden
-        dtype = xp.float32 if single else xp.float64
+        self.is_rounded = _may_be_rounded(segments)
+        dtype = xp.float32 if self.is_rounded else xp.float64
         parts = xp.empty((len(plan.bins), 2, count, n_channels), dtype=dtype, device=device)
         present = xp.ones((count, n_channels), dtype=dtype, device=device)
         self._powers = np.empty((len(plan.bins), n_channels))
 
         def fill(panel: slice) -> None:
-            coefficients = segments.select(panel).coefficients()
+            coefficients = segments.select(panel).coefficients(rough=self.is_rounded)
             self._powers[:, panel] = to_host(coefficients.normalize())
             parts[..., panel] = xp.astype(coefficients.parts, dtype, copy=False)
             if coefficients.present is not None:
@@ -248,6 +269,8 @@ class _Held(Route):
         jobs = [partial(listed_spectra, held.at(band), pairs, normalized=True) for band in bands]
         parts = list(self.workers.run(jobs, "Edges"))
         unit = CrossSpectra.combine(np.concatenate, parts)
+        if self.is_rounded and (unexplained(unit, self.segments.plan) < _NEAR_COPY).any():
+            return spectra_of_pairs(self.segments, pairs, self.workers)
 
         first_power, second_power = self._powers[:, pairs[:, 0]], self._powers[:, pairs[:, 1]]
         amplitude = np.sqrt(first_power) * np.sqrt(second_power)

@@ -96,22 +96,24 @@ class Segments:
         for block in self.split(max(in_cache, min(least, allowed))):
             yield block.coefficients()
 
-    def coefficients(self) -> Coefficients:
-        """Return the coefficients of all segments."""
-        return residuals(_with_confounders(self.recording, self.plan), self.gains)
+    def coefficients(self, *, rough: bool = False) -> Coefficients:
+        """Return the coefficients of all segments. If `rough`, they may be float32."""
+        return residuals(_with_confounders(self.recording, self.plan, rough=rough), self.gains)
 
 
-def coefficients_at_once(recording: Recording, plan: Plan) -> Coefficients:
+def coefficients_at_once(recording: Recording, plan: Plan, *, rough: bool = False) -> Coefficients:
     """Return the coefficients of a small recording, whose gains need no pass of their own."""
-    coefficients = _with_confounders(recording, plan)
+    coefficients = _with_confounders(recording, plan, rough=rough)
     if recording.n_confounders == 0:
         return coefficients
     gains = NormalEquations.of(coefficients, recording.n_confounders).gains()
     return residuals(coefficients, gains)
 
 
-def _with_confounders(recording: Recording, plan: Plan) -> Coefficients:
-    return transform(_cut(recording, plan), plan, gappy=recording.gappy)
+def _with_confounders(recording: Recording, plan: Plan, *, rough: bool = False) -> Coefficients:
+    # Lagged coupling is a ratio of two small differences, which float32 would spoil.
+    single = rough and recording.whitened and not plan.lagged
+    return transform(_cut(recording, plan), plan, gappy=recording.gappy, single=single)
 
 
 def _chunk_equations(chunk: Recording, plan: Plan) -> NormalEquations:
@@ -122,8 +124,8 @@ def _cut(recording: Recording, plan: Plan) -> Array:
     """Return the conditioned segments, shape (n_segments, length, n_columns)."""
     samples, runs = recording.samples(), recording.runs
     counts = runs.count(plan.length, plan.step)
-    if plan.step == plan.length and len(counts) == 1:
-        samples = samples[: int(counts[0]) * plan.length, :]
+    if plan.step == plan.length and not (runs.length[:-1] % plan.length).any():
+        samples = samples[: int(counts.sum()) * plan.length, :]
     else:
         starts = np.repeat(offsets(runs.length), counts) + plan.step * ranges(0, counts)
         rows = starts[:, None] + np.arange(plan.length)

@@ -11,8 +11,8 @@ import numpy as np
 from .._data.nodes import Nodes
 from .._data.recording import Recording
 from .._graph.constraints import Constraints
-from .._graph.edges import Edges, Forests, components, distinct
-from .._graph.rivals import contenders
+from .._graph.edges import Edges, Forests, components, distinct, positions
+from .._graph.rivals import Bottlenecks, contenders
 from .._graph.spanning import (
     forests_of_list,
     forests_of_matrix,
@@ -36,6 +36,8 @@ from .._utils.workers import Workers
 _CLEAR_P_VALUE = 1e-3  # an edge above it may be a stand-in for one that is too slow to show
 _REACH_OF_CHANCE = 5  # standard deviations by which a contender may fall short
 _PAIRS_PER_LISTED = 100  # of all, which cost about as much in tiles as one does from a list
+# In nats, well over what float32 errs by. That grows with the rate, as 1 - coherence shrinks.
+_ROUNDING = 1e-4
 _COPY = 1e-11  # 1 - coherence: only rounding tells such channels apart, even in float32
 _MOST_COPIES_NAMED = 10
 
@@ -163,8 +165,31 @@ def tree_of_route(spectra: Route, weight: EdgeWeight, rules: Rules) -> SpectralT
             free = forests_of_matrix(matrix)
     else:
         free = forests_of_tiles(rates, n_channels, constraints.permit)
-    edges, of_edges = _with_required(free.tree, spectra.of_pairs, weight, constraints)
+    if spectra.is_rounded:
+        free, of_free = _without_rounding(free, spectra, weight, matrix)
+    else:
+        of_free = spectra.of_pairs(free.tree.pairs)
+    edges, of_edges = _with_required(free.tree, of_free, spectra.of_pairs, weight, constraints)
     return SpectralTree(spectra.segments, weight, rules, edges, free, of_edges, matrix)
+
+
+def _without_rounding(
+    forests: Forests, spectra: Route, weight: EdgeWeight, matrix: Floats | None
+) -> tuple[Forests, CrossSpectra]:
+    """Weigh the tree again in float64, with the rivals that rounding could have kept out of it.
+
+    Returns the new forests and the tree's spectra, and mends any `matrix`.
+    """
+    (tree, rivals), n_channels = forests, spectra.segments.n_channels
+    needed = Bottlenecks(tree, n_channels)(*rivals.pairs.T)
+    is_close = needed - rivals.weights < _ROUNDING * np.exp(needed)
+    pairs = np.concatenate([tree.pairs, rivals.pairs[is_close]])
+    of_pairs = spectra.of_pairs(pairs)
+    exact = weigh(pairs, of_pairs, weight)
+    if matrix is not None:
+        _put(exact, matrix)
+    forests = forests_of_list(Edges.join([exact, rivals.keep(~is_close)]), n_channels)
+    return forests, of_pairs.keep(positions(forests.tree.pairs, among=pairs))
 
 
 def _tree_of_allowed(
@@ -176,28 +201,37 @@ def _tree_of_allowed(
     free = forests_of_list(allowed.keep(constraints.permit(allowed.pairs)), n_channels)
     matrix = _hold_only(allowed, np.empty((n_channels, n_channels))) if rules.keep_matrix else None
     spectra_of = partial(spectra_of_pairs, segments, workers=workers)
-    edges, of_edges = _with_required(free.tree, spectra_of, weight, constraints)
+    of_free = spectra_of(free.tree.pairs)
+    edges, of_edges = _with_required(free.tree, of_free, spectra_of, weight, constraints)
     return SpectralTree(segments, weight, rules, edges, free, of_edges, matrix)
 
 
 def _with_required(
-    edges: Edges,
+    free: Edges,
+    of_free: CrossSpectra,
     spectra_of: Callable[[Ints], CrossSpectra],
     weight: EdgeWeight,
     constraints: Constraints,
 ) -> tuple[Edges, CrossSpectra]:
     """Return the forest that has the required pairs, and its spectra."""
-    if len(constraints.required):
-        pairs = distinct(constraints.required)
-        edges = with_required(weigh(pairs, spectra_of(pairs), weight), edges, constraints.n_nodes)
-    return edges, spectra_of(edges.pairs)
+    if len(constraints.required) == 0:
+        return free, of_free
+    required = distinct(constraints.required)
+    of_required = spectra_of(required)
+    edges = with_required(weigh(required, of_required, weight), free, constraints.n_nodes)
+    kept = positions(edges.pairs, among=np.concatenate([required, free.pairs]))
+    return edges, CrossSpectra.join([of_required, of_free]).keep(kept)
 
 
 def _hold_only(edges: Edges, matrix: Floats) -> Floats:
-    first, second = edges.pairs.T
     matrix.fill(-np.inf)
-    matrix[first, second] = matrix[second, first] = edges.weights
+    _put(edges, matrix)
     return matrix
+
+
+def _put(edges: Edges, matrix: Floats) -> None:
+    first, second = edges.pairs.T
+    matrix[first, second] = matrix[second, first] = edges.weights
 
 
 def warn_of_oddities(tree: SpectralTree, nodes: Nodes) -> None:

@@ -43,6 +43,11 @@ def on_device(array: Array) -> bool:
     return library_of(array) in ("torch", "cupy")
 
 
+def is_single(array: Array) -> bool:
+    """Tell whether the values are float32."""
+    return bool(array.dtype == namespace(array).float32)
+
+
 def namespace(array: Array) -> Any:
     """Return the array API functions for this array."""
     if not on_device(array):

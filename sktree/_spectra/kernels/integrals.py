@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._utils.arrays import CACHED, Array, batch, namespace
+from ..._utils.arrays import CACHED, Array, batch, is_single, namespace
 from ..._utils.indexing import ceil_div
 from ..cross_spectra import CrossSpectra
-from ..fourier import TINY_POWER, Coefficients
+from ..fourier import Coefficients, tiny_power
 from ..plan import NYQUIST, Plan
 from ..rates import FLOOR
 from .products import (
@@ -23,18 +23,9 @@ from .products import (
     shared_count,
 )
 
-
-class _Precision(NamedTuple):
-    """The limits of a floating-point type."""
-
-    floor: float  # the least 1 - coherence that is not rounding
-    tiny_power: float
-    n_factors: int  # of at least `floor`, whose product can't underflow
-
-
-_DOUBLE = _Precision(FLOOR, TINY_POWER, 16)
-_SINGLE = _Precision(1e-7, 1e-18, 4)
-_LEAST_SINGLE_PRODUCT = 1e-4  # below it, float32 leaves fewer than three digits of 1 - coherence
+# Logarithms are dear, so one serves the product of as many factors as can't underflow.
+_FACTORS_PER_LOGARITHM, _SINGLE_FACTORS_PER_LOGARITHM = 16, 8
+_LEAST_SINGLE_FACTOR = 1e-3  # below it, float32 leaves fewer than four digits of 1 - coherence
 
 # With few segments, one frequency is so brief that threads would queue for the interpreter. So a
 # group has this many segments over all its frequencies, as far as the cache allows.
@@ -48,11 +39,8 @@ class RawRates(NamedTuple):
     count: Any
 
 
-class _Integral(NamedTuple):
-    """Rates, and whether the precision of the sums was enough for them."""
-
-    rates: Array
-    precise: bool
+class _TooCoherentError(ArithmeticError):
+    """Some pair's coherence is too near 1 for float32."""
 
 
 def raw_rates(
@@ -63,7 +51,7 @@ def raw_rates(
     cross = spectra.real if isinstance(spectra, CrossSpectra) else spectra.packed
     groups = _frequency_groups(cross, n_pairs=prod(cross.shape[1:]))
     factors = (unexplained(spectra.at(group), plan) for group in groups)
-    return _integrate(factors, plan, frequencies).rates
+    return _integrate(factors, plan, frequencies)
 
 
 def tile_rates(first: Coefficients, second: Coefficients, plan: Plan) -> RawRates:
@@ -88,8 +76,9 @@ def tile_rates(first: Coefficients, second: Coefficients, plan: Plan) -> RawRate
             return _one_minus(packed_squared_magnitude(packed_product(rows)))
         return _one_minus(_squared_product(rows, columns))
 
-    rates, precise = _integrate(map(of_group, groups), plan, on_diagonal=on_diagonal)
-    if not precise:
+    try:
+        rates = _integrate(map(of_group, groups), plan, on_diagonal=on_diagonal)
+    except _TooCoherentError:
         first = _in_double_precision(first)
         return tile_rates(first, first if on_diagonal else _in_double_precision(second), plan)
     count = first.n_segments if complete else shared_count(first, second)
@@ -102,14 +91,11 @@ def _in_double_precision(coefficients: Coefficients) -> Coefficients:
     return coefficients
 
 
-def _precision(array: Array) -> _Precision:
-    return _SINGLE if array.dtype == namespace(array).float32 else _DOUBLE
-
-
 def _frequency_groups(array: Array, n_pairs: int, least: int = 1) -> list[slice]:
     """Group the first axis so that each group's sums fit in cache. Only the last is shorter."""
     n_frequencies = array.shape[0]
-    size = max(least, batch(array, CACHED) // max(n_pairs, 1))
+    in_cache = batch(array, CACHED) * (2 if is_single(array) else 1)
+    size = max(least, in_cache // max(n_pairs, 1))
     starts = range(0, n_frequencies, size)
     return [slice(start, min(start + size, n_frequencies)) for start in starts]
 
@@ -134,7 +120,7 @@ def unexplained(spectra: CrossSpectra | HermitianSpectra, plan: Plan) -> Array:
     """Return 1 - coherence. For lagged coupling, that of what a real gain leaves unexplained."""
 
     def one_minus_share(square: Array) -> Array:
-        tiny = _precision(square).tiny_power
+        tiny = tiny_power(square)
         square *= 1 / (spectra.first_power + tiny)
         square *= 1 / (spectra.second_power + tiny)
         return _one_minus(square)
@@ -144,11 +130,12 @@ def unexplained(spectra: CrossSpectra | HermitianSpectra, plan: Plan) -> Array:
 
 
 def _one_minus(coherence: Array) -> Array:
-    """Return 1 - coherence, but at least the floor. The argument is overwritten."""
-    xp, floor = namespace(coherence), _precision(coherence).floor
-    if xp is np:  # which can write in place
-        return np.subtract(1, coherence, out=coherence).clip(floor, 1, out=coherence)
-    return xp.clip(1 - coherence, floor, 1.0)
+    """Return 1 - coherence, which float64 keeps above the floor. The argument is overwritten."""
+    xp = namespace(coherence)
+    if xp is not np:  # which alone can write in place
+        return 1 - coherence if is_single(coherence) else xp.clip(1 - coherence, FLOOR, 1.0)
+    left = np.subtract(1, coherence, out=coherence)
+    return left if is_single(left) else left.clip(FLOOR, 1, out=left)
 
 
 def _integrate(
@@ -157,17 +144,16 @@ def _integrate(
     frequencies: slice = slice(None),
     *,
     on_diagonal: bool = False,
-) -> _Integral:
-    """Sum the logarithms of `factors`: 1 - coherence for one group of frequencies after another.
-
-    Logarithms are dear, so one serves as many factors as can't underflow.
-    """
+) -> Array:
+    """Sum the logarithms of `factors`: 1 - coherence for one group of frequencies after another."""
     ends_at_nyquist = plan.frequencies[frequencies][-1] == NYQUIST
     n_left = len(plan.bins[frequencies])
-    total, precise = 0, True
-    product, depth = None, 0
+    total, product, depth = 0, None, 0
     for factor in factors:
-        xp, precision = namespace(factor), _precision(factor)
+        xp, most = namespace(factor), _FACTORS_PER_LOGARITHM
+        if is_single(factor):
+            _check_single(factor, on_diagonal=on_diagonal)
+            most = _SINGLE_FACTORS_PER_LOGARITHM
         n_left -= factor.shape[0]
         if n_left == 0 and ends_at_nyquist:
             factor[-1, ...] = xp.sqrt(factor[-1, ...])
@@ -176,18 +162,19 @@ def _integrate(
         else:
             product[: factor.shape[0], ...] *= factor
         depth += 1
-        if depth < precision.n_factors and n_left > 0:
-            continue
+        if depth == most or n_left == 0:
+            logs = xp.log(_fold(product, most // depth))
+            total = total + (logs[0, ...] if logs.shape[0] == 1 else xp.sum(logs, axis=0))
+            product, depth = None, 0
+    return xp.astype(total, xp.float64, copy=False) / -plan.length
 
-        product = _fold(product, precision.n_factors // depth)
-        if precision is _SINGLE:
-            if on_diagonal:  # a channel's coherence with itself calls for no precision
-                product += xp.eye(product.shape[1], dtype=xp.float32, device=product.device)
-            precise = precise and bool(xp.min(product) >= _LEAST_SINGLE_PRODUCT)
-        logs = xp.log(product)
-        total = total + (logs[0, ...] if logs.shape[0] == 1 else xp.sum(logs, axis=0))
-        product, depth = None, 0
-    return _Integral(xp.astype(total, xp.float64, copy=False) / -plan.length, precise)
+
+def _check_single(factor: Array, *, on_diagonal: bool) -> None:
+    xp = namespace(factor)
+    if on_diagonal:  # a channel's coherence with itself calls for no precision
+        factor += xp.eye(factor.shape[1], dtype=xp.float32, device=factor.device)
+    if xp.min(factor) < _LEAST_SINGLE_FACTOR:
+        raise _TooCoherentError
 
 
 def _fold(product: Array, most: int) -> Array:

@@ -154,10 +154,9 @@ def _packed_products(coefficients: Coefficients) -> Iterator[tuple[slice, Array]
 def complex_product(first: Coefficients, second: Coefficients) -> tuple[Array, Array]:
     """Return the real and imaginary parts of (a + ib)ᴴ(c + id), from three real products."""
     a, b, c, d = first.real, first.imag, second.real, second.imag
-    real, imag, bc = (a + b).mT @ (c + d), a.mT @ d, b.mT @ c
-    real -= imag
-    real -= bc
-    imag -= bc
+    common, real, imag = (a + b).mT @ c, b.mT @ (d - c), a.mT @ (c + d)
+    real += common
+    imag -= common
     return real, imag
 
 
