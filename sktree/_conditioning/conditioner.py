@@ -11,7 +11,18 @@ import numpy as np
 from .._data.recording import Recording
 from .._data.runs import Runs
 from .._data.survey import Survey
-from .._utils.arrays import BLOCK, Array, Bools, Floats, Ints, beside, is_dask, namespace, to_host
+from .._utils.arrays import (
+    BLOCK,
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    beside,
+    is_dask,
+    namespace,
+    to_host,
+    transposed,
+)
 from .._utils.indexing import put, slices
 from .._utils.workers import Workers
 from .confounders import subtract
@@ -165,14 +176,13 @@ class Mender(Conditioner):
 
     def centered(self, recording: Recording) -> Array:
         """Repair and centre an extracted recording, context included."""
-        if not self.repairs.change_values:
-            return super().centered(recording)
-        x = to_host(recording.values).T.astype(float, order="C")
-        runs = recording.runs.with_context()
+        x, runs = transposed(to_host(recording.values)), recording.runs
         self.repairs.baseline.rescale(x)
-        self.repairs.mend(x, runs)
-        sound = np.flatnonzero(np.logical_not(self.repairs.findings.faults))
-        x[sound] -= self.center[sound][:, runs.trial].repeat(runs.length, axis=1)
+        if self.repairs.change_values:
+            self.repairs.mend(x, runs.with_context())
+        has_levels = self.repairs.findings.faults.astype(bool)
+        center = np.where(has_levels[:, None], 0, self.center[:, runs.trial])
+        x -= center[:, :1] if np.ptp(runs.trial) == 0 else center.repeat(runs.extent, axis=1)
         return x.T
 
     def evening(self, runs: Runs) -> Floats:
@@ -329,8 +339,8 @@ def hold(recording: Recording, workers: Workers) -> Recording:
     if recording.transform is None or is_dask(recording.values):
         return recording
     xp, n_channels = namespace(recording.values), recording.n_channels
-    shape = (recording.n_rows, recording.n_columns)
-    samples = xp.empty(shape, dtype=xp.float64, device=recording.values.device)
+    shape = (recording.n_columns, recording.n_rows)  # as they are conditioned, and mostly read
+    samples = xp.empty(shape, dtype=xp.float64, device=recording.values.device).T
 
     def fill(rows: slice, channels: slice) -> None:
         block = recording.select(channels).during(recording.runs.cover(rows)).samples()

@@ -7,13 +7,14 @@ from itertools import compress
 import numpy as np
 
 from .._data.recording import Recording
-from .._utils.arrays import CHUNK, Floats, to_host
+from .._utils.arrays import CHUNK, Floats, to_host, transposed
 from .._utils.indexing import offsets, slices
 from .._utils.workers import Reading, Workers
 from .baseline import Baseline
 from .cycles.search import CycleSearch
 from .faults.scan import find_faults
 from .faults.spans import set_aside_false_values
+from .ranks import Moments
 from .repair import Repairs
 from .skew import find_logarithms, look_skewed
 
@@ -61,11 +62,12 @@ def _find_logarithms(recording: Recording, scale: Floats, workers: Workers) -> n
 
 
 def _any_skewed(glance: Recording, scale: Floats) -> bool:
-    return bool(look_skewed(to_host(glance.samples()).T * scale[:, None]).any())
+    x = transposed(to_host(glance.samples())) * scale[:, None]
+    return bool(look_skewed(x[~Moments.of(x).is_gaussian]).any())
 
 
 def _logarithms(excerpt: Recording, scale: Floats) -> np.ndarray:
-    x = to_host(excerpt.samples()).T * scale[:, None]
+    x = transposed(to_host(excerpt.samples())) * scale[:, None]
     set_aside_false_values(x, excerpt.precision)
     x[:, offsets(excerpt.runs.length)[1:]] = np.nan  # a jump between stretches is no move
     return find_logarithms(x)

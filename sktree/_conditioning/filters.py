@@ -6,7 +6,6 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from .._utils.arrays import Bools, Floats
 
@@ -18,26 +17,29 @@ _NO_GAIN = 1e-9  # at frequency 0, which a filter has only if it takes differenc
 def convolve(x: Floats, filters: Floats, *, backwards: bool = False) -> Floats:
     """Filter `x`, shape (n_channels, n_times), where n_times is a multiple of `MAX_ORDER`.
 
-    A block of the result depends on the same block of `x` and on one neighbour, so the filter is
-    two matrix products.
+    A block of the result depends on the same block of `x` and on one neighbour, so the filter is a
+    matrix product. Every other pair of blocks lies end to end, which makes it two.
     """
     n_channels, order = len(x), filters.shape[1] - 1
     if order == 0:
         return x * filters
     size = max(_LEAST_BLOCK, 2 ** (order - 1).bit_length())
-    padded = np.zeros((n_channels, 3 * size - 1))
-    padded[:, size - 1 : size + order] = filters
-    toeplitz = np.ascontiguousarray(sliding_window_view(padded, 2 * size, axis=1)[:, ::-1])
-    within, across = toeplitz[:, :, :size], toeplitz[:, :, size:]
+    padded = np.zeros((n_channels, 3 * size))
+    padded[:, size : size + order + 1] = filters
+    lag = np.arange(2 * size)[:, None] - np.arange(size)  # from a result to each value of its pair
+    toeplitz = padded.take(size + lag if backwards else 2 * size - lag, axis=1)
 
-    blocks = x.reshape(n_channels, -1, size)
+    result = np.empty(x.shape)
+    blocks = result.reshape(n_channels, -1, size)
     if backwards:
-        result = blocks @ within.mT
-        result[:, :-1] += blocks[:, 1:] @ across.mT
+        paired, blocks[:, -1:] = blocks[:, :-1], x[:, None, -size:] @ toeplitz[:, :size]
     else:
-        result = blocks @ within
-        result[:, 1:] += blocks[:, :-1] @ across
-    return result.reshape(x.shape)
+        paired, blocks[:, :1] = blocks[:, 1:], x[:, None, :size] @ toeplitz[:, size:]
+    for first in (0, 1):
+        out = paired[:, first::2]
+        pairs = x[:, first * size :][:, : out.shape[1] * 2 * size]
+        np.matmul(pairs.reshape(n_channels, -1, 2 * size), toeplitz, out=out)
+    return result
 
 
 def shorten(filters: Floats) -> Floats:

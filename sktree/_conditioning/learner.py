@@ -145,7 +145,8 @@ class Learner:
         room, holes = track.room(), _holes(track)
         # Only samples that differ from the one before set the bounds, so that a channel of rare
         # events keeps them.
-        moving = (track.x != np.roll(track.x, 1, axis=1)) & ~room
+        moving = np.zeros(track.x.shape, dtype=bool)
+        moving[:, 1:] = (track.x[:, 1:] != track.x[:, :-1]) & ~room[1:]
         n_moving = np.count_nonzero(moving, axis=1)
         echo = min(MAX_ORDER, int(track.length.sum()) // _ECHOES_PER_EXCERPT)
         for rounds_left in reversed(range(_FILTER_ROUNDS)):

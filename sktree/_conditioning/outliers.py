@@ -9,11 +9,11 @@ import numpy as np
 
 from .._utils.arrays import Bools, Floats
 from .filters import MAX_ORDER
-from .ranks import SortedRows
+from .ranks import Moments, SortedRows
 
 # A value is wild beyond 2.5 times the 99th percentile of the distance from the median. That is
 # 6.4 standard deviations, out of a Gaussian's reach.
-_ONE_IN_TAIL = 200
+_ONE_IN_TAIL, _GAUSSIAN_TAIL = 200, 2.576
 _WILD = 2.5
 _LEAST_IN_TAIL = 2  # so that one spike in a short row doesn't set its own bound
 _LEAST_VALUES = 32  # with fewer, the tails are unknown and nothing is wild
@@ -22,7 +22,15 @@ _ECHO_DAMPING = 3  # an echo goes further down once its value is this many times
 
 def find_bounds(white: Floats, used: Bools) -> tuple[Floats, Floats]:
     """Return each row's median, and how far from it a value is wild."""
-    rows = SortedRows(white, used)
+    median, deviation, is_gaussian = Moments.of(white, used)
+    bound = _WILD * _GAUSSIAN_TAIL * deviation
+    if not is_gaussian.all():
+        odd = ~is_gaussian
+        median[odd], bound[odd] = _bounds_by_rank(SortedRows(white[odd], used[odd]))
+    return median, bound
+
+
+def _bounds_by_rank(rows: SortedRows) -> tuple[Floats, Floats]:
     n_in_tail = np.maximum(rows.count // _ONE_IN_TAIL, _LEAST_IN_TAIL)
     low, median, high = rows.at(n_in_tail), rows.median(), rows.at(rows.count - 1 - n_in_tail)
     bound = _WILD * np.maximum(high - median, median - low)

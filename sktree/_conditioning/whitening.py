@@ -20,6 +20,7 @@ Whitening: TypeAlias = Literal["full", "mild"]
 Sharing: TypeAlias = Literal["nothing", "order", "filter"]
 
 _SAMPLES_PER_TAP = 12  # with fewer, AIC is known to overfit
+_MOST_AIC_SAMPLES = 1024  # so a tap must gain 0.2%. Less costs time, and helps no coherence
 _RIDGE = 1e-13  # keeps a pure tone's equations solvable
 _MOST_DIFFERENCES = 2  # a drift on top of a random walk needs two
 
@@ -168,7 +169,7 @@ def _levinson(correlation: Floats) -> tuple[Floats, Floats]:
 
 def _order_by_aic(errors: Floats, n_samples: Floats, highest: Floats) -> Ints:
     orders = np.arange(errors.shape[1])
-    aic = n_samples[:, None] * np.log(errors) + 2 * orders
+    aic = np.minimum(n_samples, _MOST_AIC_SAMPLES)[:, None] * np.log(errors) + 2 * orders
     return np.where(orders <= highest[:, None], aic, np.inf).argmin(axis=1)
 
 

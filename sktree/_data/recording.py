@@ -12,6 +12,7 @@ from .._utils.indexing import ceil_div, offsets, ranges
 from .runs import Runs
 from .stacked import StackedTrials
 
+_LONG_RUN = 128  # rows, from which on runs are quicker to copy one by one
 _JOBS_PER_PASS = 8  # enough to share among threads, and few enough to cost nothing
 
 
@@ -164,6 +165,9 @@ class Recording:
         values = self.values[first:stop, :]
         if len(start) == 1:
             return take(values, self.columns, axis=1)
+        if isinstance(values, np.ndarray) and length.mean() >= _LONG_RUN:
+            runs = zip(start - first, length, strict=True)
+            return np.concatenate([take(values[row : row + n], self.columns, 1) for row, n in runs])
         # Each cut makes a copy, so the one that leaves less comes first.
         rows = ranges(start - first, length)
         if len(rows) * values.shape[1] < values.shape[0] * self.n_columns:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import NamedTuple
@@ -28,6 +29,8 @@ _EXCERPT_SEGMENTS = 8  # of the shortest plan, at least
 _MOST_CHANNELS = 32
 _N_PROBES = 12  # with their partners, they stay within that
 _PROBE_STEPS_DOWN = 3  # from the longest plan: it shows slow edges, with 8 times the segments
+_GLANCED_ROWS = 2**11  # which mostly show the partners
+_USUAL_LENGTH_PER_ROOT = 2  # times the square root of the rows
 _LEAST_PROBED_PANEL = 64  # channels, since each panel transforms the probes anew
 
 _LUCK = 4  # standard deviations of noise: the best of many pairs, if their tails are heavy
@@ -109,9 +112,19 @@ class _Trial(NamedTuple):
 
     def is_noisy(self) -> bool:
         """Tell whether noise could decide the best partner of a quarter of the channels."""
+        return 4 * len(np.unique(self._strong_edges())) <= 3 * len(self.rates)
+
+    def has_strong_partners(self) -> bool:
+        """Tell whether noise could decide no channel's best partner."""
+        return len(np.unique(self._strong_edges())) == len(self.rates)
+
+    def has_strong_tree(self) -> bool:
+        """Tell whether edges far above the noise join all channels."""
+        return len(self._strong_edges()) == len(self.rates) - 1
+
+    def _strong_edges(self) -> Ints:
         first, second = self.tree.T
-        is_strong = self.rates[first, second] > _ABOVE_NOISE * self.noise[first, second]
-        return 4 * len(np.unique(self.tree[is_strong])) <= 3 * len(self.rates)
+        return self.tree[self.rates[first, second] > _ABOVE_NOISE * self.noise[first, second]]
 
 
 def choose_plan(recording: Recording, choices: Choices, workers: Workers) -> Plan:
@@ -119,11 +132,14 @@ def choose_plan(recording: Recording, choices: Choices, workers: Workers) -> Pla
     if choices.count == 1 or recording.n_channels < 2:
         return replace(choices.plan, length=choices.lengths[0])
     excerpt, plans = _excerpt(recording, choices, _EXCERPT_ROWS)
-    if excerpt.n_channels > _MOST_CHANNELS:
+    is_probed = excerpt.n_channels > _MOST_CHANNELS
+    if is_probed:
         excerpt = _probes_and_partners(excerpt, plans, workers)
-    excerpt = hold(excerpt, workers)
+    excerpt = hold(excerpt, workers).extract()
 
-    best = _search(excerpt, plans, workers)
+    # Where the channels are clearly linked, a far longer plan has nothing to add.
+    is_enough = _Trial.has_strong_partners if is_probed else _Trial.has_strong_tree
+    best = _search(excerpt, plans, workers, is_enough)
     if choices.taper_overlap is not None:
         tapered = [replace(plan, window="hann", overlap=choices.taper_overlap) for plan in plans]
         is_short = recording.n_rows <= _EXCERPT_ROWS
@@ -191,10 +207,22 @@ def _excerpt(recording: Recording, choices: Choices, n_rows: int) -> tuple[Recor
 
 def _probes_and_partners(excerpt: Recording, plans: list[Plan], workers: Workers) -> Recording:
     """Select a few channels. A random few would hold no edge, so each brings its best partner."""
-    probes = spread(excerpt.n_channels, _N_PROBES)
+    probes, channels = spread(excerpt.n_channels, _N_PROBES), np.arange(excerpt.n_channels)
+    glance = excerpt.excerpt(_GLANCED_ROWS, 1)
+    if 2 * glance.n_rows < excerpt.n_rows:
+        plan = plans[_usual_plan(glance, plans)]
+        rates = _probe(glance, probes, channels, plan, workers)
+        if (rates.max(axis=1) > _ABOVE_NOISE * plan.noise(plan.n_segments(glance.runs))).all():
+            return excerpt.select(np.union1d(probes, rates.argmax(axis=1)))
     plan = plans[max(len(plans) - 1 - _PROBE_STEPS_DOWN, len(plans) // 2)]
-    rates = _probe(excerpt, probes, np.arange(excerpt.n_channels), plan, workers)
+    rates = _probe(excerpt, probes, channels, plan, workers)
     return excerpt.select(np.union1d(probes, rates.argmax(axis=1)))
+
+
+def _usual_plan(excerpt: Recording, plans: list[Plan]) -> int:
+    """Return the number of the plan that suits delays of a few samples."""
+    lengths = np.array([plan.length for plan in plans])
+    return int(abs(np.log(lengths / _USUAL_LENGTH_PER_ROOT / np.sqrt(excerpt.n_rows))).argmin())
 
 
 def _probe(excerpt: Recording, probes: Ints, group: Ints, plan: Plan, workers: Workers) -> Floats:
@@ -228,18 +256,34 @@ def _weigh(raw: RawRates, excerpt: Recording, plan: Plan) -> Floats:
     return to_host(weight(raw, first, second))
 
 
-def _search(excerpt: Recording, plans: list[Plan], workers: Workers) -> _Trial:
-    """Try every other plan, and then the neighbours of the best until it stays the best."""
+def _search(
+    excerpt: Recording,
+    plans: list[Plan],
+    workers: Workers,
+    is_enough: Callable[[_Trial], bool] | None = None,
+) -> _Trial:
+    """Climb from every other plan, or only from the usual one if that summit `is_enough`."""
     trials: dict[int, _Trial] = {}
-    wanted = sorted({*range(0, len(plans), 2), len(plans) - 1})
-    while wanted:
-        results = _try_all(excerpt, [plans[number] for number in wanted], workers)
-        trials.update(zip(wanted, results, strict=True))
-        tried = sorted(trials)
-        best = tried[_pick([trials[number] for number in tried])]
-        neighbours = {best - 1, best + 1} & set(range(len(plans)))
-        wanted = sorted(neighbours - trials.keys())
-    return trials[best]
+
+    def climb(wanted: set[int]) -> _Trial:
+        """Try some plans, and then the neighbours of the best until it stays the best."""
+        while True:
+            new = sorted(wanted.intersection(range(len(plans))) - trials.keys())
+            trials.update(
+                zip(new, _try_all(excerpt, [plans[k] for k in new], workers), strict=True)
+            )
+            tried = sorted(trials)
+            best = tried[_pick([trials[number] for number in tried])]
+            if not new:
+                return trials[best]
+            wanted = {best - 1, best + 1}
+
+    every_other = {*range(0, len(plans), 2), len(plans) - 1}
+    if is_enough is None or excerpt.gappy:  # only the shortest plan shows what gaps cost
+        return climb(every_other)
+    usual = _usual_plan(excerpt, plans)
+    summit = climb({usual, usual + 1})
+    return summit if is_enough(summit) else climb(every_other)
 
 
 def _try_all(excerpt: Recording, plans: list[Plan], workers: Workers) -> list[_Trial]:

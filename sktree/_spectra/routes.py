@@ -266,7 +266,7 @@ class _Held(Route):
         held = self._coefficients
         size = 2 * held.n_segments * held.n_channels
         bands = slices(len(self._powers), batch(held.parts, 2 * BLOCK) // size)
-        jobs = [partial(listed_spectra, held.at(band), pairs, normalized=True) for band in bands]
+        jobs = [partial(listed_spectra, held.at(band), pairs) for band in bands]
         parts = list(self.workers.run(jobs, "Edges"))
         unit = CrossSpectra.combine(np.concatenate, parts)
         if self.is_rounded and (unexplained(unit, self.segments.plan) < _NEAR_COPY).any():

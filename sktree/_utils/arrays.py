@@ -20,6 +20,7 @@ CACHED = 2**15  # 256 KiB, which stay in a core's own cache
 BLOCK = 2**18  # 2 MiB, which stay in the shared cache: what is worked on at a time
 CHUNK = 2**22  # 32 MiB: the most that one job reads
 _LIBRARIES = {"cupy", "mne", "polars", "pyarrow", "torch", "xarray"}
+_TRANSPOSED_ROWS = 512
 _DEVICE_FACTOR = 64  # a device needs far larger batches to hide the cost of each launch
 
 
@@ -79,6 +80,16 @@ def take(array: Array, index: Ints, axis: int) -> Array:
     if is_dask(array) or not array.flags.c_contiguous:  # np.take would copy it whole first
         return array[(*earlier_axes, index)]
     return np.take(array, index, axis=axis)
+
+
+def transposed(samples: Floats, out: Floats | None = None) -> Floats:
+    """Copy (n_rows, n_columns) to float64 with time last, a few pages of memory at a time."""
+    if out is None:
+        out = np.empty(samples.shape[::-1])
+    for start in range(0, len(samples), _TRANSPOSED_ROWS):
+        rows = slice(start, start + _TRANSPOSED_ROWS)
+        out[:, rows] = samples[rows].T
+    return out
 
 
 def batch(array: Array, size: int) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._data.recording import Recording
-from ..._utils.arrays import Ints, to_host
+from ..._utils.arrays import Ints, to_host, transposed
 from ..._utils.indexing import ceil_div, ranges
 from ..._utils.workers import Reading
 from ..faults.spans import set_aside_false_values
@@ -65,7 +65,7 @@ def _on_windows(
     view: Recording, repairs: Repairs, n_parts: Ints, function: Callable[..., Any]
 ) -> Any:
     """Read windows that each consist of `n_parts` runs, and hand them to a function."""
-    x, runs = to_host(view.samples()).T.astype(float, order="C"), view.runs
+    x, runs = transposed(to_host(view.samples())), view.runs
     repairs.baseline.rescale(x)
     set_aside_false_values(x, view.precision)
     repairs.mend(x, runs)

@@ -13,7 +13,7 @@ from scipy import ndimage, special
 
 from ..._utils.arrays import CACHED, Bools, Floats, Ints
 from ..._utils.indexing import mark, slices, stretches
-from ..ranks import MAD_TO_DEVIATION, SortedRows, median
+from ..ranks import MAD_TO_DEVIATION, SortedRows, median, typical_deviation
 from .loudness import (
     SLOW_BLOCKS,
     own_loudness,
@@ -25,7 +25,7 @@ from .loudness import (
 from .record import Reason
 
 _LEAST_BLOCKS = 16  # with fewer, nothing is known of a channel's habits
-_SAMPLED_BLOCKS = 512  # enough for a median
+_SAMPLED_BLOCKS, _GLANCED_BLOCKS = 512, 48  # enough for a median, and for a rough one
 
 _BURST = np.log(2.8)  # the least that a burst is louder by; white noise stays under 2.2
 _BURST_SPREADS = 4.5  # and in a channel whose loudness varies anyway, this many of its spreads
@@ -77,7 +77,7 @@ class Blocks:
 
     def full(self) -> Bools:
         """Mark the blocks with enough samples for their level to compare with the others'."""
-        usual = SortedRows(_sampled(self.count), _sampled(self.count) > 0).median()
+        usual = np.vecdot(self.count, self.count) / np.maximum(self.count.sum(axis=1), 1)
         return 3 * self.count > 2 * usual[:, None]
 
 
@@ -111,10 +111,10 @@ def judge(blocks: Blocks, eligible: Bools) -> Verdict:
     if n_blocks < _LEAST_BLOCKS:
         return Verdict(reasons, levels, np.full(n_channels, np.nan), np.zeros(n_blocks), {})
 
-    sample = _sampled(blocks.loudness)
+    sample = _sampled(blocks.loudness).astype(np.float32)
     alive = SortedRows(sample, sample > -np.inf)
     eligible = eligible & (alive.count >= _LEAST_BLOCKS)
-    usual = np.where(eligible, alive.median(), np.nan)
+    usual = np.where(eligible, alive.median().astype(float), np.nan)
     loudness, full = blocks.loudness - usual[:, None], blocks.full()
     uneven, off_level = np.empty((2, n_channels), dtype=bool)
     for few in slices(n_channels, CACHED // n_blocks):
@@ -154,8 +154,8 @@ def judge(blocks: Blocks, eligible: Bools) -> Verdict:
     return Verdict(reasons, levels, usual, gain, own)
 
 
-def _sampled(values: Floats) -> Floats:
-    return values[:, :: max(1, values.shape[1] // _SAMPLED_BLOCKS)]
+def _sampled(values: Floats, least: int = _SAMPLED_BLOCKS) -> Floats:
+    return values[:, :: max(1, values.shape[1] // least)]
 
 
 def _looks_uneven(loudness: Floats) -> Bools:
@@ -169,11 +169,11 @@ def _looks_uneven(loudness: Floats) -> Bools:
 
 def _looks_off_level(level: Floats) -> Bools:
     """Tell quickly which channels may have steps or bumps."""
-    home = SortedRows(_sampled(level)).median()[:, None]
+    home = SortedRows(_sampled(level, _GLANCED_BLOCKS)).median()[:, None]
     odd = np.zeros(len(level), dtype=bool)
     for scale, deviation in [(1, level - home), *((n, _changes(level, n)) for n in _STEP_SCALES)]:
         size = abs(deviation)
-        typical = MAD_TO_DEVIATION * SortedRows(_sampled(size)).median()
+        typical = typical_deviation(_sampled(size))
         odd |= np.fmax.reduce(size, axis=1) > _clear(size.shape[1] / np.sqrt(scale)) * typical
     return odd
 
@@ -315,8 +315,12 @@ def piece_means(level: Floats, weight: Floats, piece: Ints) -> Floats:
 
 def _changes(level: Floats, scale: int) -> Floats:
     """Return the mean of `scale` blocks after each less that of those before, less any drift."""
-    total = np.cumsum(np.nan_to_num(level), axis=-1)
-    window = total[..., scale:] - total[..., :-scale]
+    window = np.where(np.isnan(level), 0, level)
+    if scale == 1:
+        window = window[..., 1:]
+    else:
+        total = np.cumsum(window, axis=-1)
+        window = total[..., scale:] - total[..., :-scale]
     change = np.full(level.shape, np.nan)
     change[..., scale + 1 : -scale] = window[..., scale + 1 :] - window[..., : -scale - 1]
     return change

@@ -38,6 +38,19 @@ class Findings:
         """Return the findings of a clean recording."""
         return cls(np.full(n_columns, None), np.full(n_columns, np.nan), np.full(n_columns, None))
 
+    @classmethod
+    def join(cls, parts: list[Findings]) -> Findings:
+        """Put the findings of some columns beside those of others, over the same rows."""
+        curves, shared = [part.shared for part in parts if part.shared], None
+        if curves:
+            shared = Curve(curves[0].rows, np.sum([one.values for one in curves], 0) / len(parts))
+        return cls(
+            np.concatenate([part.faults for part in parts]),
+            np.concatenate([part.usual for part in parts]),
+            np.concatenate([part.gains for part in parts]),
+            shared,
+        )
+
     @property
     def uneven(self) -> bool:
         """Whether any loudness is divided out."""

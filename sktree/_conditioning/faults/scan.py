@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._data.recording import Recording
 from ..._data.runs import Runs
-from ..._utils.arrays import BLOCK, Floats, Ints
+from ..._utils.arrays import BLOCK, Bools, Floats, Ints
 from ..._utils.indexing import ceil_div, slices
 from ..._utils.workers import Reading, Workers
 from ..baseline import Baseline
@@ -20,7 +20,7 @@ from .findings import Findings
 from .loudness import Curve
 from .record import Faults, Pieces, Reason
 from .spans import Span, examine_span
-from .twins import SKETCH_SIZE, have_twins
+from .twins import have_twins
 
 _BLOCK_ROWS = 16  # short enough to place a burst, and long enough to have a loudness
 _MOST_BLOCKS = 2**14  # beyond this many, blocks grow, so that their summaries stay small
@@ -30,23 +30,20 @@ _ENOUGH_JOBS, _MOST_SPANS_PER_JOB = 16, 16  # on a cluster, a job costs more tha
 _LEAST_ROWS = 64  # in fewer, no habit shows
 
 
-class _Column(NamedTuple):
-    """One column's findings: all its faults, and those that no event could be mistaken for."""
+class _Events(NamedTuple):
+    """What shows whether a column's jumps are real, and the faults that stand even if they are."""
 
-    faults: Faults | None
-    sure_faults: Faults | None
-    gain: Curve | None
-    usual: float
-    pauses: bool
     onsets: Ints
     sketch: Floats
+    sure_faults: Faults | None
 
 
 class _Panel(NamedTuple):
-    """A few columns' findings, and the loudness that they share."""
+    """A few columns' findings, which of them pause by habit, and the events of those that jump."""
 
-    columns: list[_Column]
-    shared: Curve
+    findings: Findings
+    pauses: Bools
+    events: dict[int, _Events]
 
 
 def find_faults(recording: Recording, baseline: Baseline, workers: Workers) -> Findings:
@@ -56,28 +53,34 @@ def find_faults(recording: Recording, baseline: Baseline, workers: Workers) -> F
         return Findings.of_nothing(n_columns)
     block_rows = max(_BLOCK_ROWS, ceil_div(recording.n_rows, _MOST_BLOCKS))
     chunks = _in_chunks(recording.runs, span_rows=max(_SPAN_ROWS, _BLOCK_ROWS * block_rows))
-    groups = []
-    for panel in slices(n_columns, max(_PANEL, BLOCK // recording.n_rows)):
-        view, of_panel = recording.of_columns(panel), baseline.select(np.r_[panel])
+    groups, parts = [], slices(n_columns, max(_PANEL, BLOCK // recording.n_rows))
+    for part in parts:
+        view, of_part = recording.of_columns(part), baseline.select(np.r_[part])
         groups.append(
             [
-                Reading(_examine, view.during(runs), spans, of_panel, block_rows)
+                Reading(_examine, view.during(runs), spans, of_part, block_rows)
                 for runs, spans in chunks
             ]
         )
     panels = list(workers.totals(groups, "Faults", _conclude))
-    columns = [column for panel in panels for column in panel.columns]
+    findings = Findings.join([panel.findings for panel in panels])
+    events = {
+        part.start + channel: of_channel
+        for part, panel in zip(parts, panels, strict=True)
+        for channel, of_channel in panel.events.items()
+    }
+    if events:
+        _spare_real_events(findings, events, np.concatenate([panel.pauses for panel in panels]))
+    return findings
 
-    findings = Findings.of_nothing(n_columns)
-    pauses = np.array([column.pauses for column in columns])
-    real_events = passed_on([column.onsets for column in columns], never_faulty=pauses)
-    real_events |= have_twins(np.array([column.sketch for column in columns]))
-    for number, (column, real) in enumerate(zip(columns, real_events, strict=True)):
-        findings.faults[number] = column.sure_faults if real else column.faults
-        findings.gains[number] = None if real else column.gain
-        findings.usual[number] = column.usual
-    shared = np.mean([panel.shared.values for panel in panels], axis=0)
-    return replace(findings, shared=Curve(panels[0].shared.rows, shared) if shared.any() else None)
+
+def _spare_real_events(findings: Findings, events: dict[int, _Events], pauses: Bools) -> None:
+    """Take back, in place, the findings about jumps that the network itself has made."""
+    columns, of_columns = np.array(list(events)), events.values()
+    is_real = passed_on([one.onsets for one in of_columns], never_faulty=pauses[columns])
+    is_real |= have_twins(np.array([one.sketch for one in of_columns]))
+    for column in columns[is_real].tolist():
+        findings.faults[column], findings.gains[column] = events[column].sure_faults, None
 
 
 def _in_chunks(runs: Runs, span_rows: int) -> list[tuple[Runs, list[slice]]]:
@@ -114,31 +117,26 @@ def _conclude(spans: list[Span]) -> _Panel:
     blocks = Blocks.join([span.blocks for span in spans])
     verdict = judge(blocks, eligible=~pauses)
     middles = blocks.origin + np.diff(blocks.origin, append=blocks.origin[-1] + 1) / 2
-    n_bad_blocks = np.count_nonzero(verdict.reasons, axis=1)
+    findings = Findings.of_nothing(n_channels)
+    for channel, gain in verdict.own.items():
+        findings.gains[channel] = Curve(middles, gain)
+    with_bad_blocks = np.flatnonzero(verdict.reasons.any(axis=1)).tolist()
+    for channel in set(with_bad_blocks).union(*(span.reasons for span in spans)):
+        of_blocks = Pieces.of(blocks.origin, verdict.reasons[channel])
+        reasons = _join_reasons(spans, channel).overlaid(of_blocks)
+        levels = Pieces.of(blocks.origin, verdict.levels[channel])
+        findings.faults[channel] = Faults(reasons, levels)
 
-    def column(channel: int) -> _Column:
-        faults = sure_faults = None
-        if n_bad_blocks[channel] or any(channel in span.reasons for span in spans):
-            of_blocks = Pieces.of(blocks.origin, verdict.reasons[channel])
-            reasons = _join_reasons(spans, channel).overlaid(of_blocks)
-            faults = Faults(reasons, Pieces.of(blocks.origin, verdict.levels[channel]))
-            sure_faults = _without_events(reasons, blocks, channel)
-        jumpy = [span for span in spans if channel in span.onsets]
-        onsets = [np.empty(0, dtype=np.intp), *(span.onsets[channel] for span in jumpy)]
-        sketches = [np.zeros((2, SKETCH_SIZE)), *(span.sketches[channel] for span in jumpy)]
-        return _Column(
-            faults,
-            sure_faults,
-            gain=Curve(middles, verdict.own[channel]) if channel in verdict.own else None,
-            usual=verdict.usual[channel],
-            pauses=pauses[channel],
-            onsets=np.concatenate(onsets)[:MOST_ONSETS],
-            sketch=reduce(np.add, sketches),
+    events = {}
+    for channel in sorted(set().union(*(span.onsets for span in spans))):
+        jumpy, faults = [span for span in spans if channel in span.onsets], findings.faults[channel]
+        events[channel] = _Events(
+            onsets=np.concatenate([span.onsets[channel] for span in jumpy])[:MOST_ONSETS],
+            sketch=reduce(np.add, [span.sketches[channel] for span in jumpy]),
+            sure_faults=faults and _without_events(faults.reasons, blocks, channel),
         )
-
-    return _Panel(
-        [column(channel) for channel in range(n_channels)], Curve(middles, verdict.shared)
-    )
+    shared = Curve(middles, verdict.shared) if verdict.shared.any() else None
+    return _Panel(replace(findings, usual=verdict.usual, shared=shared), pauses, events)
 
 
 def _join_reasons(spans: list[Span], channel: int) -> Pieces:

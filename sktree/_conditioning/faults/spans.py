@@ -12,10 +12,10 @@ import numpy as np
 
 from ..._data.recording import Recording
 from ..._data.runs import Runs
-from ..._utils.arrays import Bools, Floats, Ints, to_host
+from ..._utils.arrays import Bools, Floats, Ints, to_host, transposed
 from ..._utils.indexing import offsets, ranges
 from ..baseline import Baseline
-from ..ranks import MAD_TO_DEVIATION, SortedRows
+from ..ranks import typical_deviation
 from .blocks import Blocks
 from .events import MOST_ONSETS
 from .record import Pieces, Reason
@@ -76,12 +76,22 @@ class _Layout(NamedTuple):
         rows, times = runs.origin.repeat(room) + offset, runs.time.repeat(room) + offset
         return cls(places, rows, times, runs.trial.repeat(room))
 
+    def lay_out(self, samples: Floats) -> Floats:
+        """Turn (n_rows, n_channels) into (n_channels, n_places), with NaN in the empty ones."""
+        x = np.empty((samples.shape[1], len(self.rows)))
+        if isinstance(self.places, slice):
+            transposed(samples, out=x[:, self.places])
+            x[:, self.places.stop :] = np.nan
+        else:
+            x.fill(np.nan)
+            x[:, self.places] = transposed(samples)
+        return x
+
 
 def examine_span(span: Recording, baseline: Baseline, block_rows: int) -> Span:
     """Find a span's bad samples, and summarize the rest."""
     layout = _Layout.of(span.runs, block_rows)
-    x = np.full((span.n_columns, len(layout.rows)), np.nan)
-    x[:, layout.places] = to_host(span.samples()).T
+    x = layout.lay_out(to_host(span.samples()))
     baseline.rescale(x)
 
     # Codes and frozen values show in the values as recorded, and spikes in what a baseline leaves.
@@ -131,24 +141,22 @@ def _may_be_false(x: Floats, precision: float) -> Bools:
         return np.zeros(len(x), dtype=bool)
     before, at, after = (x[:, k : x.shape[1] - 2 + k : _GLANCE_STRIDE].copy() for k in range(3))
     suspect = (straightness(at, before + after - 2 * at, precision) | (at == before)).any(axis=1)
-    seen = np.hstack([before, at, after])
     for extreme in (np.fmin, np.fmax):
-        suspect |= np.count_nonzero(seen == extreme.reduce(seen, axis=1)[:, None], axis=1) > 1
+        places = np.flatnonzero(x == extreme.reduce(x, axis=1)[:, None])
+        suspect |= np.bincount(places // x.shape[1], minlength=len(x)) > 1
     return suspect
 
 
 def _summarize(x: Floats, layout: _Layout, block_rows: int) -> tuple[Blocks, Bools]:
     """Return the blocks of `x`, shape (n_channels, n_places), and which channels jump."""
     flat = x.reshape(-1)  # each row ends in an empty place, so none reaches into the next
-    bend = np.empty_like(flat)
-    np.add(flat[2:], flat[:-2], out=bend[1:-1])
+    step, bend = np.diff(flat), np.empty_like(flat)
+    np.subtract(step[1:], step[:-1], out=bend[1:-1])
     bend[0] = bend[-1] = np.nan
-    bend -= flat
-    bend -= flat
     bend *= bend
     squares = bend.reshape(x.shape)
-    typical = SortedRows(squares[:, :: 1 + 2 * (x.shape[1] // _SAMPLED_BENDS // 2)]).median()
-    jumpy = np.fmax.reduce(squares, axis=1) > (_ODD_BEND * MAD_TO_DEVIATION) ** 2 * typical
+    sampled = np.sqrt(squares[:, :: 1 + 2 * (x.shape[1] // _SAMPLED_BENDS // 2)])
+    jumpy = np.fmax.reduce(squares, axis=1) > (_ODD_BEND * typical_deviation(sampled)) ** 2
 
     count, level = _block_means(flat.reshape(-1, block_rows))
     n_bends, power = _block_means(bend.reshape(-1, block_rows))

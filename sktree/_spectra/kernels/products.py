@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._utils.arrays import BLOCK, Array, Floats, Ints, batch, namespace, take, to_host
+from ..._utils.arrays import BLOCK, CACHED, Array, Floats, Ints, batch, namespace, take, to_host
 from ..._utils.indexing import slices
 from ..cross_spectra import CrossSpectra
 from ..fourier import Coefficients
@@ -180,13 +180,8 @@ def shared_count(first: Coefficients, second: Coefficients) -> Array:
     return first.mask().mT @ second.mask()
 
 
-def listed_spectra(
-    coefficients: Coefficients, pairs: Ints, *, normalized: bool = False
-) -> CrossSpectra:
-    """Sum a list of pairs, shape (n_pairs, 2), in float64.
-
-    `normalized` promises that each channel's power over all its segments is 1.
-    """
+def listed_spectra(coefficients: Coefficients, pairs: Ints) -> CrossSpectra:
+    """Sum a list of pairs, shape (n_pairs, 2), in float64."""
     xp, present = namespace(coefficients.parts), coefficients.present
     n_frequencies, _, n_segments, n_channels = coefficients.parts.shape
     count = np.full(len(pairs), n_segments)
@@ -194,11 +189,10 @@ def listed_spectra(
         shared = take(present, pairs[:, 0], axis=1) * take(present, pairs[:, 1], axis=1)
         count = to_host(xp.sum(shared, axis=0))
         shared = xp.concat([shared, shared]).mT
-    powers_are_one = normalized and present is None and coefficients.parts.dtype == xp.float64
 
-    real, imag, first_power, second_power = np.ones((4, n_frequencies, len(pairs)))
+    real, imag, first_power, second_power = np.empty((4, n_frequencies, len(pairs)))
     size = 2 * n_segments * max(len(pairs), n_channels)
-    for frequencies in slices(n_frequencies, batch(coefficients.parts, BLOCK) // size):
+    for frequencies in slices(n_frequencies, batch(coefficients.parts, 2 * CACHED) // size):
         rows = _by_channel(coefficients.parts[frequencies, ...])
         first, second = take(rows, pairs[:, 0], axis=1), take(rows, pairs[:, 1], axis=1)
         if present is not None:
@@ -206,7 +200,9 @@ def listed_spectra(
         real[frequencies] = _dot(first, second)
         imag[frequencies] = _dot(first[..., :n_segments], second[..., n_segments:])
         imag[frequencies] -= _dot(first[..., n_segments:], second[..., :n_segments])
-        if not powers_are_one:
+        if present is None:
+            first_power[frequencies], second_power[frequencies] = _dot(rows, rows).T[pairs.T].mT
+        else:
             first_power[frequencies] = _dot(first, first)
             second_power[frequencies] = _dot(second, second)
     return CrossSpectra(real, imag, first_power, second_power, count)
