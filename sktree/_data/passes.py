@@ -27,6 +27,11 @@ class PairGroup(NamedTuple):
     positions: slice
 
 
+def by_position(pairs: Ints) -> Ints:
+    """Return an order of the pairs in which a group shares channels, and reads nearby memory."""
+    return np.argsort(pairs.min(axis=1), kind="stable")
+
+
 def over_pairs(
     function: Callable[[Any, PairGroup], Any],
     view: Any,

@@ -104,8 +104,9 @@ class Recording:
 
     def select(self, channels: Ints | slice) -> Recording:
         """Return a view of some of the channels, and all confounders."""
-        every = np.arange(self.n_columns)
-        kept = np.concatenate([every[: self.n_channels][channels], every[self.n_channels :]])
+        if isinstance(channels, slice):
+            channels = np.arange(*channels.indices(self.n_channels))
+        kept = np.concatenate([channels, np.arange(self.n_channels, self.n_columns)])
         transform = None if self.transform is None else self.transform.select(kept)
         return replace(self, columns=self.columns[kept], transform=transform)
 

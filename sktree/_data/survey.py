@@ -20,14 +20,14 @@ from .._utils.arrays import (
     take,
     to_host,
 )
-from .._utils.indexing import offsets
+from .._utils.indexing import offsets, slices
 from .._utils.workers import Reading, Workers
 from .nodes import Nodes
 from .recording import Recording
 from .runs import Runs
 
 _PIECE = 4 * BLOCK  # values; they are read only once, so they need not stay in cache
-_LEAST_PIECE_ROWS = 64  # or a wide recording's summaries would be as large as itself
+_WIDEST_PANEL = 2**12  # columns, or a piece would be so short that its summary is as large
 _GLANCE = 16  # rows of a piece that are looked at to see whether a column varies
 
 
@@ -147,18 +147,32 @@ def _by_trial(pieces: list[_Piece]) -> tuple[Floats, Floats, Floats]:
 
 
 def _read_pieces(recording: Recording, workers: Workers) -> list[_Piece]:
-    jobs = []
-    for chunk in recording.chunks(least=_PIECE // recording.n_columns):
+    panels = [recording.of_columns(part) for part in slices(recording.n_columns, _WIDEST_PANEL)]
+    piece_rows = batch(recording.values, _PIECE) // panels[0].n_columns
+    chunks, jobs = panels[0].chunks(least=piece_rows), []
+    for chunk in chunks:
         # A chunk starts one row early, to tell whether its first row is a repeat.
         longer, early = chunk.runs.with_past(1)
-        jobs.append(Reading(_survey_chunk, chunk.during(longer), chunk.runs, early))
-    return [piece for pieces in workers.run(jobs, "Survey") for piece in pieces]
+        views = (panel.during(longer) for panel in panels)
+        jobs += [Reading(_survey_chunk, view, chunk.runs, early, piece_rows) for view in views]
+    of_jobs = list(workers.run(jobs, "Survey"))
+    by_chunk = (of_jobs[first : first + len(panels)] for first in range(0, len(jobs), len(panels)))
+    return [_side_by_side(parts) for chunk in by_chunk for parts in zip(*chunk, strict=True)]
 
 
-def _survey_chunk(chunk: Recording, runs: Runs, early: Ints) -> list[_Piece]:
+def _side_by_side(parts: tuple[_Piece, ...]) -> _Piece:
+    """Join the pieces of the same rows in several panels."""
+    if len(parts) == 1:
+        return parts[0]
+    *of_columns, blank, repeated = zip(*(part.summary for part in parts), strict=True)
+    low, high, mean, n_seen, first_seen = map(np.concatenate, of_columns)
+    summary = _Summary(low, high, mean, n_seen, first_seen, np.all(blank, 0), np.all(repeated, 0))
+    return parts[0]._replace(summary=summary)
+
+
+def _survey_chunk(chunk: Recording, runs: Runs, early: Ints, piece_rows: int) -> list[_Piece]:
     """Survey `runs`, which the chunk holds with `early` more rows before each."""
     values, pieces = chunk.samples(), []
-    piece_rows = max(batch(values, _PIECE) // values.shape[1], _LEAST_PIECE_ROWS)
     for run, begin in enumerate(offsets(chunk.runs.length).tolist()):
         first = begin + int(early[run])
         end = first + int(runs.length[run])

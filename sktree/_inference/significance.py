@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from .._conditioning.conditioner import RobustConditioner
-from .._data.passes import over_pairs
+from .._data.passes import by_position, over_pairs
 from .._data.recording import Recording
 from .._spectra.cross_spectra import CrossSpectra
 from .._spectra.kernels.integrals import raw_rates
@@ -22,6 +22,7 @@ from .._spectra.lags import correlations, lag_axis
 from .._spectra.plan import Plan
 from .._structure.search import Outcome
 from .._utils.arrays import CHUNK, Floats, Ints
+from .._utils.indexing import slices
 from .._utils.workers import Workers
 from .flips import (
     FINER,
@@ -73,6 +74,13 @@ class Significance:
 
     def __call__(self, pairs: Ints, spectra: CrossSpectra, workers: Workers) -> Floats:
         """Return p-values, corrected for the search over all pairs (Bonferroni)."""
+        order, p_values = by_position(pairs), np.empty(len(pairs))
+        for part in slices(len(pairs), CHUNK // (4 * self.plan.length)):
+            which = order[part]
+            p_values[which] = self._p_values(pairs[which], spectra.keep(which), workers)
+        return p_values
+
+    def _p_values(self, pairs: Ints, spectra: CrossSpectra, workers: Workers) -> Floats:
         # Two channels that both hold their values have only as many samples as they have moves.
         share = self.freedom_left * np.maximum(
             self.lively[pairs].max(axis=1), 1 / self.recording.n_rows

@@ -17,7 +17,7 @@ from .._utils.arrays import Floats, Ints
 from .._utils.workers import Workers
 from .weight import EdgeWeight
 
-_PAIRS_PER_GROUP = 1024  # neighbouring pairs share channels, which are then transformed once
+_PAIRS_PER_GROUP = 512  # neighbouring pairs share channels, which are then transformed once
 
 
 def gaussian_p_values(spectra: CrossSpectra, plan: Plan, n_tests: float) -> Floats:

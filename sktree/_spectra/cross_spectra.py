@@ -36,10 +36,10 @@ class CrossSpectra:
     count: Any
 
     @classmethod
-    def of_no_pairs(cls, n_frequencies: int) -> CrossSpectra:
-        """Return an empty list."""
-        empty = np.empty((n_frequencies, 0))
-        return cls(empty, empty, empty, empty, np.empty(0))
+    def empty(cls, n_frequencies: int, n_pairs: int) -> CrossSpectra:
+        """Return room for a list, to `put` its parts into."""
+        real, imag, first_power, second_power = np.empty((4, n_frequencies, n_pairs))
+        return cls(real, imag, first_power, second_power, np.empty(n_pairs))
 
     @classmethod
     def combine(cls, function: Callable[..., Any], parts: Sequence[CrossSpectra]) -> CrossSpectra:
@@ -73,6 +73,11 @@ class CrossSpectra:
     def keep(self, pairs: Ints | Bools | slice) -> CrossSpectra:
         """Return some of a list of pairs."""
         return self.map(lambda part: part[..., pairs])
+
+    def put(self, pairs: Ints, part: CrossSpectra) -> None:
+        """Overwrite some of a list of pairs."""
+        for name, values in vars(self).items():
+            values[..., pairs] = getattr(part, name)
 
     def coherency(self) -> Complexes:
         """Return the complex coherence of a list, shape (n_frequencies, n_pairs)."""

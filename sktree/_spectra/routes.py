@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._data.passes import PairGroup, over_pairs
+from .._data.passes import PairGroup, by_position, over_pairs
 from .._utils.arrays import BLOCK, CHUNK, Ints, batch, is_dask, namespace, on_device, to_host
 from .._utils.indexing import ceil_div, slices
 from .._utils.workers import Reading, Workers
@@ -120,17 +120,20 @@ def _can_be_held(segments: Segments) -> bool:
 
 def spectra_of_pairs(segments: Segments, pairs: Ints, workers: Workers) -> CrossSpectra:
     """Return the spectra of a list of pairs, from one pass over their channels."""
+    order = by_position(pairs)
     groups = over_pairs(
         sum_pairs,
         segments,
-        pairs,
+        pairs[order],
         workers,
         "Edges",
         chunks=Segments.chunks,
         group_size=_PAIRS_PER_PASS,
     )
-    parts = list(groups) or [CrossSpectra.of_no_pairs(len(segments.plan.bins))]
-    return CrossSpectra.join(parts)
+    spectra = CrossSpectra.empty(len(segments.plan.bins), len(pairs))
+    for part, group in zip(slices(len(pairs), _PAIRS_PER_PASS), groups, strict=True):
+        spectra.put(order[part], group)
+    return spectra
 
 
 def sum_pairs(chunk: Segments, group: PairGroup) -> CrossSpectra:

@@ -16,6 +16,7 @@ from .fourier import Coefficients, transform
 from .partial import NormalEquations, residuals
 from .plan import Plan
 
+_LEAST_CONDITIONED_ROWS = 1024  # fewer cost little beside their context and their filters
 PANEL = 256  # channels regressed on the confounders at a time, which bounds a job's result
 
 
@@ -58,6 +59,11 @@ class Segments:
         return self.recording.n_channels
 
     @property
+    def _least_read(self) -> int:
+        """The fewest segments that are worth conditioning at a time."""
+        return 1 if self.recording.transform is None else _LEAST_CONDITIONED_ROWS // self.plan.step
+
+    @property
     def values(self) -> Array:
         """The recording's values."""
         return self.recording.values
@@ -86,14 +92,14 @@ class Segments:
 
     def chunks(self, least: int = 1) -> list[Segments]:
         """Share the segments out among jobs, `least` or more to each where memory allows."""
-        chunks = self.recording.chunks(least, self.plan.length, self.plan.step)
+        chunks = self.recording.chunks(max(least, self._least_read), self.plan.length, self.plan.step)
         return [Segments(chunk, self.plan, self.gains) for chunk in chunks]
 
     def blocks(self, least: int = 1) -> Iterator[Coefficients]:
         """Yield the coefficients of a few segments at a time, `least` where memory allows."""
         size = self.plan.length * self.recording.n_columns
         in_cache, allowed = batch(self.values, BLOCK) // size, CHUNK // size
-        for block in self.split(max(in_cache, min(least, allowed))):
+        for block in self.split(max(in_cache, min(max(least, self._least_read), allowed))):
             yield block.coefficients()
 
     def coefficients(self, *, rough: bool = False) -> Coefficients:

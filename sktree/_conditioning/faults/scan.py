@@ -27,6 +27,7 @@ _MOST_BLOCKS = 2**14  # beyond this many, blocks grow, so that their summaries s
 _SPAN_ROWS = 2**13  # single samples are judged against this many around them
 _PANEL = BLOCK // _SPAN_ROWS  # channels, at least
 _ENOUGH_JOBS, _MOST_SPANS_PER_JOB = 16, 16  # on a cluster, a job costs more than a span does
+_MOST_COMPARED = 2**12  # columns whose jumps are all held against each other
 _LEAST_ROWS = 64  # in fewer, no habit shows
 
 
@@ -76,11 +77,13 @@ def find_faults(recording: Recording, baseline: Baseline, workers: Workers) -> F
 
 def _spare_real_events(findings: Findings, events: dict[int, _Events], pauses: Bools) -> None:
     """Take back, in place, the findings about jumps that the network itself has made."""
-    columns, of_columns = np.array(list(events)), events.values()
-    is_real = passed_on([one.onsets for one in of_columns], never_faulty=pauses[columns])
-    is_real |= have_twins(np.array([one.sketch for one in of_columns]))
-    for column in columns[is_real].tolist():
-        findings.faults[column], findings.gains[column] = events[column].sure_faults, None
+    jumpy = np.array(list(events))
+    for part in slices(len(jumpy), _MOST_COMPARED):
+        of_part = [events[column] for column in jumpy[part]]
+        is_real = passed_on([one.onsets for one in of_part], never_faulty=pauses[jumpy[part]])
+        is_real |= have_twins(np.array([one.sketch for one in of_part]))
+        for column in jumpy[part][is_real]:
+            findings.faults[column], findings.gains[column] = events[column].sure_faults, None
 
 
 def _in_chunks(runs: Runs, span_rows: int) -> list[tuple[Runs, list[slice]]]:
