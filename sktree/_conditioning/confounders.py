@@ -11,7 +11,9 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from .._utils.arrays import Bools, Floats, Ints
-from .filters import MAX_ORDER, shorten
+from .filters import MAX_ORDER, convolve, shorten
+from .gaps import extend
+from .ranks import SortedRows, median
 from .tones import without_tones
 from .track import Track
 
@@ -24,9 +26,11 @@ _CLEAR = 4.5  # standard errors, which chance reaches at one of the lags once in
 _SPARE_LAGS = 2  # tried beyond the last clear one
 _ROWS_PER_TAP = 10  # the usual least for a regression
 _LEAST_ROWS_KEPT = 0.6  # each lag of a gappy confounder costs rows, and most must be left
+_FEW_GAPS = 0.9  # of the known rows, which have all the past that the filter needs
 
 # A row counts less once its error is 2.5 times the 95th percentile: 4.9 standard deviations.
 _USUAL_ERROR, _WILD_ERROR = 0.95, 2.5
+_SAMPLED = 5  # one error in so many is enough for that
 _ROUNDING = 1e-9  # errors this far below the target's size are never wild
 _RIDGE = 1e-12  # keeps collinear confounders solvable
 _LEAST_UNEXPLAINED = 1e-11  # below it, a better fit is only rounding
@@ -68,7 +72,8 @@ def fit_taps(track: Track, filters: Floats, taps: Floats, n_lags: Ints) -> Float
         white = _whiten_together(rows, track, filters[channel])
         if white.shape[1] < _ROWS_PER_TAP * n_confounders or np.ptp(white[0]) == 0:
             continue
-        white = without_tones(white)  # or the taps would cancel the channel's own hum
+        # Or the taps would cancel the channel's own hum. Further lags have the same tones.
+        white = without_tones(white, n_telling=1 + n_confounders)
         fitted = _TAP_OF_LAG[:n_fitted]
         earlier = taps[channel][:, fitted].T.ravel()
         weights = _regress(white[0], white[1:], earlier, n_confounders)
@@ -112,11 +117,16 @@ def _affordable_lags(usable: Bools, n_confounders: int) -> int:
 def _whiten_together(rows: Floats, like: Track, whitener: Floats) -> Floats:
     """Give rows the same gaps and the same filter. Returns only the times that are known."""
     room = like.room()
-    rows[:, np.isnan(rows).any(axis=0)] = np.nan
+    unknown, filters = np.isnan(rows.sum(axis=0)), shorten(whitener[None]).repeat(len(rows), axis=0)
+    has_past = ~extend(unknown[None], filters.shape[1] - 1)[0]
+    if has_past.sum() > _FEW_GAPS * np.sum(~unknown):  # then they are not worth filling
+        return convolve(np.where(unknown, 0, rows), filters).compress(has_past, axis=1)
+
+    rows[:, unknown] = np.nan
     rows[:, room] = 0
     track = Track(rows, like.start, like.length)
     track.bridge_gaps()
-    white = track.innovations(shorten(whitener[None]).repeat(len(rows), axis=0))
+    white = track.innovations(filters)
     return white[:, ~(room | np.isnan(white[0]))]
 
 
@@ -126,8 +136,9 @@ def _regress(target: Floats, design: Floats, earlier: Floats, group_size: int) -
     Times that the `earlier` weights fit badly count less.
     """
     error = target - earlier @ design
-    error = abs(error - np.median(error))
-    bound = max(_WILD_ERROR * np.quantile(error, _USUAL_ERROR), _ROUNDING * abs(target).max())
+    error = abs(error - median(error[::_SAMPLED]))
+    (usual,) = SortedRows(error[None, ::_SAMPLED]).quantile(_USUAL_ERROR)
+    bound = max(_WILD_ERROR * usual, _ROUNDING * abs(target).max())
     trust = bound / np.maximum(error, bound)
     rows = np.vstack([target, design]) * trust
     rows -= np.outer(rows @ trust / (trust @ trust), trust)  # the weighted means
@@ -136,7 +147,7 @@ def _regress(target: Floats, design: Floats, earlier: Floats, group_size: int) -
     # The leading blocks of one Cholesky factor give the fits with fewer groups.
     gram = design @ design.T
     factor = np.linalg.cholesky(gram + np.diag(_RIDGE * gram.diagonal() + np.finfo(float).tiny))
-    gain = solve_triangular(factor, design @ target, lower=True)
+    gain = solve_triangular(factor, design @ target, lower=True, check_finite=False)
     explained = np.cumsum(np.append(0, gain**2))[::group_size] / (target @ target)
     unexplained = np.maximum(1 - explained, _LEAST_UNEXPLAINED)
     sizes = np.arange(0, len(design) + 1, group_size)

@@ -11,6 +11,7 @@ from .._utils.arrays import Bools, Floats
 
 MAX_ORDER = 32  # enough for a slow sensor and a dozen tones
 _LEAST_BLOCK = 8  # samples; smaller matrix products waste the processor's vector units
+CORRELATED = 8  # samples to a block
 _NO_GAIN = 1e-9  # at frequency 0, which a filter has only if it takes differences
 
 
@@ -40,6 +41,23 @@ def convolve(x: Floats, filters: Floats, *, backwards: bool = False) -> Floats:
         pairs = x[:, first * size :][:, : out.shape[1] * 2 * size]
         np.matmul(pairs.reshape(n_channels, -1, 2 * size), toeplitz, out=out)
     return result
+
+
+def correlate(first: Floats, second: Floats, n_lags: int) -> Floats:
+    """Sum first[t] * second[t + lag] for each lag from 0 on, along the last axis.
+
+    The length of `first` is a multiple of `CORRELATED`, and `second` is longer by the last lag,
+    rounded up to one too. Products of small blocks are far quicker than one sum for each lag.
+    """
+    n_times, size = first.shape[-1], CORRELATED
+
+    def in_blocks(x: Floats) -> Floats:
+        return x.reshape(*x.shape[:-1], -1, size)
+
+    shifts = range(0, n_lags + size - 1, size)
+    products = [in_blocks(first).mT @ in_blocks(second[..., k : k + n_times]) for k in shifts]
+    within = np.arange(size)[:, None]
+    return np.concatenate(products, axis=-1)[..., within, within + np.arange(n_lags)].sum(axis=-2)
 
 
 def shorten(filters: Floats) -> Floats:

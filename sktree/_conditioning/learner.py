@@ -21,6 +21,7 @@ from .whitening import Autoregressions, Sharing, Whitening, taper_around
 # Filters improve with the fills, the wild values and the confounders' taps, and those with the
 # filters. They settle within a few rounds.
 _FILTER_ROUNDS, _CONFOUNDER_ROUNDS = 3, 4
+_FEW_FILLS = 0.005  # of the samples, which change no filter
 
 # A taper's ramp is several filters long, so that it hardly leaks, but spares most of a short run.
 _LONGEST_RAMP, _RAMPS_PER_RUN = 4 * MAX_ORDER, 8
@@ -149,6 +150,7 @@ class Learner:
         moving[:, 1:] = (track.x[:, 1:] != track.x[:, :-1]) & ~room[1:]
         n_moving = np.count_nonzero(moving, axis=1)
         echo = min(MAX_ORDER, int(track.length.sum()) // _ECHOES_PER_EXCERPT)
+        has_fills = track.n_filled().max() > _FEW_FILLS * track.length.sum()
         for rounds_left in reversed(range(_FILTER_ROUNDS)):
             filters = models.filters(whitening)
             if self._common_filter is not None:
@@ -157,7 +159,7 @@ class Learner:
             offset = self._even_out(white, track)
             median, bound = find_bounds(white, moving)
             wild = (abs(white - median[:, None]) > bound[:, None]) & moving
-            if rounds_left == 0 or (track.gaps is None and not wild.any()):
+            if rounds_left == 0 or not (has_fills or wild.any()):
                 break
             holes = holes | wild
             moving &= ~extend(wild, echo)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import fft, ndimage
 
-from .._utils.arrays import Bools, Complexes, Floats
+from .._utils.arrays import Bools, Complexes, Floats, Ints
 
 _NEIGHBOURS = 32  # frequencies whose median amplitude is the local level
 _LIKELY_TONE = 4.5  # times that level, which noise reaches about once in 30,000 frequencies
@@ -17,10 +17,14 @@ _SIDELOBES = 2  # frequencies on each side that hold most of a tone's leakage
 _LEAST_TIMES = 16 * _NEIGHBOURS  # in a shorter row, a resonance is as narrow as a tone
 
 
-def without_tones(x: Floats) -> Floats:
-    """Remove from all rows their means, and every frequency at which any row has a tone."""
-    n_fft = fft.next_fast_len(x.shape[1], real=True)
-    spectrum = _notched(fft.rfft(x - x.mean(axis=1, keepdims=True), n_fft))
+def without_tones(x: Floats, n_telling: int) -> Floats:
+    """Remove from all rows their means, and the frequencies of the first few rows' tones."""
+    x, n_fft = x - x.mean(axis=1, keepdims=True), fft.next_fast_len(x.shape[1], real=True)
+    tones = _tones(fft.rfft(x[:n_telling], n_fft))
+    if len(tones) == 0:
+        return x
+    spectrum = fft.rfft(x, n_fft)
+    spectrum[:, tones] = 0
     return fft.irfft(spectrum, n_fft)[:, : x.shape[1]]
 
 
@@ -34,7 +38,8 @@ def flattened(x: Floats) -> Floats:
     spectrum = fft.rfft(x - x.mean(axis=1, keepdims=True), n_fft)
     power = ndimage.uniform_filter1d(abs(spectrum) ** 2, _NEIGHBOURS + 1, mode="mirror")
     least = power.mean(axis=1, keepdims=True) + np.finfo(float).tiny
-    return fft.irfft(_notched(spectrum) / np.sqrt(np.maximum(power, least)), n_fft)[:, : x.shape[1]]
+    spectrum[:, _tones(spectrum)] = 0
+    return fft.irfft(spectrum / np.sqrt(np.maximum(power, least)), n_fft)[:, : x.shape[1]]
 
 
 def has_tone(x: Floats) -> Bools:
@@ -43,11 +48,11 @@ def has_tone(x: Floats) -> Bools:
     return _peaks(spectrum, _SURE_TONE).any(axis=1) & (x.shape[1] >= _LEAST_TIMES)
 
 
-def _notched(spectrum: Complexes) -> Complexes:
+def _tones(spectrum: Complexes) -> Ints:
+    """Return the frequencies at and about any row's tones."""
     peaks = np.flatnonzero(_peaks(spectrum, _LIKELY_TONE).any(axis=0))
     nearby = peaks[:, None] + np.arange(-_SIDELOBES, _SIDELOBES + 1)
-    spectrum[:, np.clip(nearby, 0, spectrum.shape[1] - 1)] = 0
-    return spectrum
+    return np.clip(nearby.ravel(), 0, spectrum.shape[1] - 1)
 
 
 def _peaks(spectrum: Complexes, height: float) -> Bools:

@@ -8,10 +8,9 @@ from __future__ import annotations
 from typing import Literal, TypeAlias
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from .._utils.arrays import Bools, Floats, Ints
-from .filters import MAX_ORDER
+from .filters import MAX_ORDER, correlate
 from .tones import has_tone
 
 # "full": every channel as white as it gets. "mild": only slow or tonal channels, and only as far
@@ -142,8 +141,7 @@ def taper_around(holes: Bools, ramp: int) -> Floats:
 def _autocorrelation(x: Floats, highest_lag: int) -> Floats:
     """Return shape (n_channels, highest_lag + 1)."""
     span = x.shape[1] - MAX_ORDER  # a track ends in that much room
-    lagged = sliding_window_view(x, span, axis=1)[:, : highest_lag + 1]
-    correlation = np.vecdot(lagged, x[:, None, :span])
+    correlation = correlate(x[:, :span], x, highest_lag + 1)
     power = correlation[:, :1]
     correlation /= np.where(power > 0, power, 1)
     return correlation

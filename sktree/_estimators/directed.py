@@ -315,9 +315,7 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
             mild = mild.with_fills(filled.fills)
         max_lag = self._max_lag(screen.plan, raw.runs)
         warn_of_oddities(screen, nodes)
-        candidates = find_candidates(
-            screen, likely_pairs(screen), white.polynomials(), max_lag, workers
-        )
+        candidates = find_candidates(screen, likely_pairs(screen), white.polynomials(), max_lag)
 
         recording, drivers = remove_likewise(drivers, mild.apply(raw), workers)
         weights = weigh(candidates, recording, mild.observed, workers)
@@ -407,7 +405,7 @@ class DirectedLTITree(OneToOneFeatureMixin, TransformerMixin, BaseTree):
         )
         pairs = favoured_pairs(screen, resampled)
         filters = search.screen.conditioner.polynomials()
-        candidates = find_candidates(screen, pairs, filters, search.max_lag, workers)
+        candidates = find_candidates(screen, pairs, filters, search.max_lag)
         arcs = directed_trees(screen, candidates, recording, resampled, rng, workers)
         return Resamples(search.nodes, arcs)
 

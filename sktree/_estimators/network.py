@@ -17,7 +17,6 @@ from .._graph.spanning import kruskal
 from .._inference.network_model import NetworkModel
 from .._spectra.delays import delays
 from .._spectra.lags import unwhitened_coherency
-from .._spectra.routes import spectra_of_pairs
 from .._structure.beyond.search import NetworkSearch, Wiring
 from .._structure.network import LatentNetwork
 from .._structure.search import Outcome, without_drivers
@@ -223,7 +222,7 @@ class SpectralNetwork(BaseSpectralTree):
         ).in_order()
 
         recorded = edges.pairs[edges.pairs[:, 1] < n_channels]
-        spectra = spectra_of_pairs(spectral.segments, recorded, workers)
+        spectra = spectral.spectra_of(recorded)
         filters = outcome.conditioner.polynomials()[recorded.T]
         coherency = unwhitened_coherency(spectra, filters, spectral.plan)
         account = give_account(task.survey, task.nodes, outcome.conditioner)

@@ -40,6 +40,7 @@ _SURE = 2  # standard deviations below its rate, which a clear edge surely has
 _FALSE_ALARM = 1e-3  # the chance of a slow edge being found among independent channels
 _LOST = 1 / 3  # of its rate. Slow trends alone often double that of a weak edge
 _LEAST_WHOLE = 0.25  # of its segments, with less than which a channel is as good as lost
+_NEARLY_WHOLE = 0.75
 _MOST_LENGTHENING = 4  # beyond it, the gain in resolution is not worth the time and memory
 
 # Nearly noise-free edges need resolution more than they need segments. They get one more
@@ -279,11 +280,12 @@ def _search(
             wanted = {best - 1, best + 1}
 
     every_other = {*range(0, len(plans), 2), len(plans) - 1}
-    if is_enough is None or excerpt.gappy:  # only the shortest plan shows what gaps cost
+    if is_enough is None:
         return climb(every_other)
     usual = _usual_plan(excerpt, plans)
     summit = climb({usual, usual + 1})
-    return summit if is_enough(summit) else climb(every_other)
+    has_all = summit.whole.min() > _NEARLY_WHOLE  # or only a short plan shows what gaps cost
+    return summit if has_all and is_enough(summit) else climb(every_other)
 
 
 def _try_all(excerpt: Recording, plans: list[Plan], workers: Workers) -> list[_Trial]:

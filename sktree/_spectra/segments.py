@@ -92,7 +92,9 @@ class Segments:
 
     def chunks(self, least: int = 1) -> list[Segments]:
         """Share the segments out among jobs, `least` or more to each where memory allows."""
-        chunks = self.recording.chunks(max(least, self._least_read), self.plan.length, self.plan.step)
+        chunks = self.recording.chunks(
+            max(least, self._least_read), self.plan.length, self.plan.step
+        )
         return [Segments(chunk, self.plan, self.gains) for chunk in chunks]
 
     def blocks(self, least: int = 1) -> Iterator[Coefficients]:

@@ -78,6 +78,8 @@ class SpectralTree:
         Of the edges.
     matrix : ndarray of shape (n_channels, n_channels), or None
         The weights of all allowed pairs, if they were kept, and -inf for the rest.
+    spectra_of : callable
+        Gives the spectra of any other pairs, from what the search has left in memory if it can.
     """
 
     segments: Segments
@@ -87,6 +89,7 @@ class SpectralTree:
     free: Forests
     spectra: CrossSpectra
     matrix: Floats | None
+    spectra_of: Callable[[Ints], CrossSpectra]
 
     @property
     def plan(self) -> Plan:
@@ -170,7 +173,8 @@ def tree_of_route(spectra: Route, weight: EdgeWeight, rules: Rules) -> SpectralT
     else:
         of_free = spectra.of_pairs(free.tree.pairs)
     edges, of_edges = _with_required(free.tree, of_free, spectra.of_pairs, weight, constraints)
-    return SpectralTree(spectra.segments, weight, rules, edges, free, of_edges, matrix)
+    segments, spectra_of = spectra.segments, spectra.of_pairs
+    return SpectralTree(segments, weight, rules, edges, free, of_edges, matrix, spectra_of)
 
 
 def _without_rounding(
@@ -203,7 +207,7 @@ def _tree_of_allowed(
     spectra_of = partial(spectra_of_pairs, segments, workers=workers)
     of_free = spectra_of(free.tree.pairs)
     edges, of_edges = _with_required(free.tree, of_free, spectra_of, weight, constraints)
-    return SpectralTree(segments, weight, rules, edges, free, of_edges, matrix)
+    return SpectralTree(segments, weight, rules, edges, free, of_edges, matrix, spectra_of)
 
 
 def _with_required(

@@ -12,9 +12,7 @@ from ..._graph.edges import Edges
 from ..._spectra.cross_spectra import CrossSpectra
 from ..._spectra.lags import correlations
 from ..._spectra.plan import Plan
-from ..._spectra.routes import spectra_of_pairs
 from ..._utils.arrays import Floats, Ints
-from ..._utils.workers import Workers
 from ..tree import SpectralTree
 from .lagged import Lags
 from .leads import Leads, find_leads
@@ -87,13 +85,13 @@ def likely_pairs(screen: SpectralTree) -> Edges:
 
 
 def find_candidates(
-    screen: SpectralTree, pairs: Edges, filters: Floats, max_lag: int, workers: Workers
+    screen: SpectralTree, pairs: Edges, filters: Floats, max_lag: int
 ) -> Candidates:
     """Return the arcs of some pairs, each with a window of lags about its peak.
 
     `filters`, shape (n_channels, n_taps), whitened the screen's channels.
     """
-    spectra = spectra_of_pairs(screen.segments, pairs.pairs, workers)
+    spectra = screen.spectra_of(pairs.pairs)
     clear = _clear_lags(spectra, screen.plan, max_lag)
 
     # A window starts at lag 0 if that leaves a quarter of it after the peak, else a quarter before.

@@ -26,7 +26,7 @@ import numpy as np
 from scipy import fft
 from scipy.special import logsumexp, softmax
 
-from ..._utils.arrays import Floats, Ints
+from ..._utils.arrays import Bools, Floats, Ints
 from .priors import (
     GAINS,
     LONG_SHAPES,
@@ -152,7 +152,12 @@ def regress(gram: Floats, n_rows: Floats, width: int) -> Fits:
     The arguments are those of :func:`evidence`.
     """
     problem = _Problem(gram, n_rows, width)
-    return Fits(joint=problem.fit(SHAPES + LONG_SHAPES), alone=problem.fit((NO_PARENT,)))
+    joint = problem.fit(SHAPES)
+    if (is_long := problem.could_leave_less(joint.variance)).any():  # long shapes are dear
+        longer = _Problem(gram[is_long], n_rows[is_long], width).fit(SHAPES + LONG_SHAPES)
+        for of_all, of_long in zip(joint, longer, strict=True):
+            of_all[is_long] = of_long
+    return Fits(joint, alone=problem.fit((NO_PARENT,)))
 
 
 class _Prior(NamedTuple):
@@ -198,6 +203,8 @@ class _Problem:
         Reordered as the parent's lags, the child's own, and the target.
     parent_power, child_power : ndarray of shape (n_arcs,)
         Mean squares.
+    least_residual : ndarray of shape (n_arcs,)
+        The sum of squares that least squares on all columns leaves.
     breadth : ndarray of shape (n_arcs,)
         The factor on all prior variances.
     correlation : ndarray of shape (n_arcs, width)
@@ -214,19 +221,26 @@ class _Problem:
 
         # With the target last, the last row of a Cholesky factor holds its regression.
         columns = np.r_[:width, width + 1 : self.n_columns, width]
-        self.gram = gram[:, columns[:, None], columns]
+        self.gram = gram.take(columns, axis=1).take(columns, axis=2)
         energy = _diagonal(self.gram)
         energy += _RELATIVE_JITTER * energy.max(axis=1, keepdims=True) + _ABSOLUTE_JITTER
         parent_energy, child_energy = energy[:, 0], energy[:, -1]
         self.parent_power = parent_energy / self.n_rows
         self.child_power = child_energy / self.n_rows
 
-        least_residual = np.linalg.cholesky(self.gram)[:, -1, -1] ** 2
-        self.breadth = prior_breadth(least_residual / child_energy, self.n_rows, self.n_columns)
+        self.least_residual = np.linalg.cholesky(self.gram)[:, -1, -1] ** 2
+        unexplained = self.least_residual / child_energy
+        self.breadth = prior_breadth(unexplained, self.n_rows, self.n_columns)
 
         cross_products = self.gram[:, :width, -1]
         self.correlation = cross_products / np.sqrt(parent_energy * child_energy)[:, None]
         self.tone = _strongest_tone(self.correlation)
+
+    def could_leave_less(self, variance: Floats) -> Bools:
+        """Tell where all columns beat a fit by more than they mostly would by chance."""
+        freedom = self.n_rows - self.n_columns
+        chi_square = (variance * self.n_rows / self.least_residual - 1) * freedom
+        return (chi_square > self.n_columns + np.sqrt(2 * self.n_columns)) | (freedom <= 0)
 
     def promising_starts(self, shape: Shape, count: int) -> Ints:
         """Return the most promising first lags, as if the parent were white.

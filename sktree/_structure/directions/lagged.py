@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ..._conditioning.filters import CORRELATED, correlate
 from ..._conditioning.gaps import extend
 from ..._data.passes import PairGroup, over_pairs
 from ..._data.recording import Recording
 from ..._utils.arrays import Bools, Floats, Ints, to_host
-from ..._utils.indexing import ranges
+from ..._utils.indexing import ceil_div, ranges
 from ..._utils.workers import Workers
 
 _LEAST_CHUNK_ROWS = 2**15  # each arc costs a chunk a few calls, which should have work to do
@@ -122,6 +123,7 @@ def _chunk_products(chunk: Recording, group: PairGroup, lags: Lags) -> _Products
     products = _Products(
         np.zeros((n_arcs, 2, size)), np.zeros((n_arcs, size, size)), np.zeros(n_arcs)
     )
+    padded = np.pad(x, [(0, 0), (0, 2 * CORRELATED)])
     delayed = sliding_window_view(x, n_times, axis=1)[:, ::-1]  # (n_channels, n_lags, n_times)
     for arc, ((parent, child), first) in enumerate(zip(group.pairs, first_lags, strict=True)):
         used = has_past[reach:]
@@ -130,16 +132,28 @@ def _chunk_products(chunk: Recording, group: PairGroup, lags: Lags) -> _Products
             child_lost = extend(lost[child, None], lags.own)[0, reach:]
             used = used & ~parent_lost[:n_times] & ~child_lost
         designs = delayed[parent, first : first + lags.width], delayed[child, : lags.own + 1]
-        products.first_rows[arc] = _first_rows(designs, used)
+        earliest = (
+            padded[parent, reach - first - lags.width + 1 :],
+            padded[child, reach - lags.own :],
+        )
+        products.first_rows[arc] = _first_rows(designs, earliest, used)
         products.steps[arc] = _diagonal_steps(designs, used)
         products.n_rows[arc] = np.count_nonzero(used)
     return products
 
 
-def _first_rows(designs: tuple[Floats, Floats], used: Bools) -> Floats:
-    """Multiply each series' first lag with all columns, over the `used` times."""
-    heads = np.stack([design[0] * used for design in designs])[:, None]
-    return np.concatenate([np.vecdot(heads, design) for design in designs], axis=1)
+def _first_rows(
+    designs: tuple[Floats, Floats], earliest: tuple[Floats, Floats], used: Bools
+) -> Floats:
+    """Multiply each series' first lag with all columns, over the `used` times.
+
+    `earliest` holds each series from its last lag on, with room after it.
+    """
+    heads = np.zeros((2, ceil_div(len(used), CORRELATED) * CORRELATED))
+    for head, design in zip(heads, designs, strict=True):
+        np.copyto(head[: len(used)], design[0], where=used)
+    by_series = zip(earliest, designs, strict=True)
+    return np.hstack([correlate(heads, x, len(design))[:, ::-1] for x, design in by_series])
 
 
 def _diagonal_steps(designs: tuple[Floats, Floats], used: Bools) -> Floats:

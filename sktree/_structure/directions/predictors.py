@@ -60,12 +60,11 @@ class Predictors:
         `conditioning` holds each channel's own filter, shape (n_channels, n_taps).
         """
         parent, child = self.arcs[arc]
-        of_parent = np.trim_zeros(conditioning[parent], "b")
-        of_child = np.trim_zeros(conditioning[child], "b")
+        of_parent, of_child = (shorten(conditioning[[end]])[0] for end in (parent, child))
         while takes_differences(of_parent) and takes_differences(of_child):  # which cancel
             of_parent, of_child = np.cumsum(of_parent)[:-1], np.cumsum(of_child)[:-1]
-        b = np.convolve(np.pad(self.taps[arc], (self.first[arc], 0)), of_parent)
-        a = np.convolve(np.trim_zeros(self.own[child], "b"), of_child)
+        b = np.convolve(np.append(np.zeros(self.first[arc]), self.taps[arc]), of_parent)
+        a = np.convolve(shorten(self.own[[child]])[0], of_child)
         with np.errstate(over="ignore"):  # units may differ by more than a float can hold
             return shorten(b[None])[0] / a[0], a / a[0]
 
