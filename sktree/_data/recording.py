@@ -13,6 +13,7 @@ from .runs import Runs
 from .stacked import StackedTrials
 
 _LONG_RUN = 128  # rows, from which on runs are quicker to copy one by one
+_CHUNKS_PER_LAZY_JOB = 4  # 128 MiB, which is Dask's usual block
 _JOBS_PER_PASS = 8  # enough to share among threads, and few enough to cost nothing
 
 
@@ -129,7 +130,13 @@ class Recording:
         wanted = max(even_share, BLOCK // values_per_segment, least)
         allowed = batch(self.values, CHUNK) // values_per_segment
         most = max(min(wanted, allowed), 1)
-        return [self.during(runs) for runs in self.runs.split(most, size, step)]
+        if is_dask(self.values) and self.values.chunksize[0] >= most * step:
+            # A job for each of Dask's blocks copies least, and sends least between workers.
+            ends = np.cumsum(self.values.chunks[0])
+            parts = self.runs.split_at(ends, _CHUNKS_PER_LAZY_JOB * allowed, size, step)
+        else:
+            parts = self.runs.split(most, size, step)
+        return [self.during(runs) for runs in parts]
 
     def extract(self) -> Recording:
         """Return the same view over an array that holds only what `samples` needs.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -135,6 +136,16 @@ class Runs:
         """Share the segments out among blocks of at most `most`."""
         blocks = slices(self.total(size, step), most)
         return [self.cover(segments, size, step) for segments in blocks]
+
+    def split_at(self, ends: Ints, most: int, size: int = 1, step: int = 1) -> list[Runs]:
+        """Do as `split`, and also part the segments that start before and after some positions."""
+        counts = self.count(size, step)
+        n_before = [int(ceil_div(end - self.start, step).clip(0, counts).sum()) for end in ends]
+        return [
+            self.cover(slice(first + part.start, first + part.stop), size, step)
+            for first, stop in pairwise([0, *n_before])
+            for part in slices(stop - first, most)
+        ]
 
     def excerpt(self, n_rows: int, n_stretches: int) -> Runs:
         """Return about `n_rows` rows, in stretches spread over the whole recording."""

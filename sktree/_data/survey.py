@@ -32,13 +32,18 @@ _GLANCE = 16  # rows of a piece that are looked at to see whether a column varie
 
 
 class _Summary(NamedTuple):
-    """The survey of a few rows. The fields are as in `Survey`, with one entry a column or row."""
+    """The survey of a few rows. The fields are as in `Survey`, with one entry a column or row.
+
+    The first row counts as no repeat, until it is compared with the last of the rows before.
+    """
 
     low: Floats
     high: Floats
     mean: Floats
     n_seen: Ints
     first_seen: Ints
+    first_row: Floats
+    last_row: Floats
     blank: Bools
     repeated: Bools
 
@@ -81,7 +86,7 @@ class Survey:
         self.recording, self._pieces = recording, pieces
         summaries = [piece.summary for piece in pieces]
         self.blank = np.concatenate([summary.blank for summary in summaries])
-        self.repeated = np.concatenate([summary.repeated for summary in summaries])
+        self.repeated = _all_repeats(pieces, recording.runs)
         self.low, self.high, self.mean = _by_trial(pieces)
         self.varies: Bools = np.logical_or.reduce(self.high > self.low)
 
@@ -128,6 +133,16 @@ class Survey:
         return part
 
 
+def _all_repeats(pieces: list[_Piece], runs: Runs) -> Bools:
+    """Mark the rows equal to the one before in their run, across the ends of pieces too."""
+    repeated = np.concatenate([piece.summary.repeated for piece in pieces])
+    starts = offsets(np.array([piece.length for piece in pieces]))
+    for number in np.flatnonzero(~np.isin(starts, offsets(runs.length))):
+        row, previous = pieces[number].summary.first_row, pieces[number - 1].summary.last_row
+        repeated[starts[number]] = np.array_equal(row, previous, equal_nan=True)
+    return repeated
+
+
 def _by_trial(pieces: list[_Piece]) -> tuple[Floats, Floats, Floats]:
     """Combine the pieces' low, high and mean, each to shape (n_trials, n_columns)."""
     summaries = [piece.summary for piece in pieces]
@@ -149,12 +164,11 @@ def _by_trial(pieces: list[_Piece]) -> tuple[Floats, Floats, Floats]:
 def _read_pieces(recording: Recording, workers: Workers) -> list[_Piece]:
     panels = [recording.of_columns(part) for part in slices(recording.n_columns, _WIDEST_PANEL)]
     piece_rows = batch(recording.values, _PIECE) // panels[0].n_columns
-    chunks, jobs = panels[0].chunks(least=piece_rows), []
-    for chunk in chunks:
-        # A chunk starts one row early, to tell whether its first row is a repeat.
-        longer, early = chunk.runs.with_past(1)
-        views = (panel.during(longer) for panel in panels)
-        jobs += [Reading(_survey_chunk, view, chunk.runs, early, piece_rows) for view in views]
+    jobs = [
+        Reading(_survey_chunk, panel.during(chunk.runs), chunk.runs, piece_rows)
+        for chunk in panels[0].chunks(least=piece_rows)
+        for panel in panels
+    ]
     of_jobs = list(workers.run(jobs, "Survey"))
     by_chunk = (of_jobs[first : first + len(panels)] for first in range(0, len(jobs), len(panels)))
     return [_side_by_side(parts) for chunk in by_chunk for parts in zip(*chunk, strict=True)]
@@ -165,29 +179,25 @@ def _side_by_side(parts: tuple[_Piece, ...]) -> _Piece:
     if len(parts) == 1:
         return parts[0]
     *of_columns, blank, repeated = zip(*(part.summary for part in parts), strict=True)
-    low, high, mean, n_seen, first_seen = map(np.concatenate, of_columns)
-    summary = _Summary(low, high, mean, n_seen, first_seen, np.all(blank, 0), np.all(repeated, 0))
+    summary = _Summary._make([*map(np.concatenate, of_columns), *np.all([blank, repeated], axis=1)])
     return parts[0]._replace(summary=summary)
 
 
-def _survey_chunk(chunk: Recording, runs: Runs, early: Ints, piece_rows: int) -> list[_Piece]:
-    """Survey `runs`, which the chunk holds with `early` more rows before each."""
+def _survey_chunk(chunk: Recording, runs: Runs, piece_rows: int) -> list[_Piece]:
+    """Survey a chunk, whose `runs` are given as they lie in the whole recording."""
     values, pieces = chunk.samples(), []
-    for run, begin in enumerate(offsets(chunk.runs.length).tolist()):
-        first = begin + int(early[run])
+    for run, first in enumerate(offsets(runs.length).tolist()):
         end = first + int(runs.length[run])
         for row in range(first, end, piece_rows):
-            n_earlier = int(row > begin)
-            summary = _summarize(values[row - n_earlier : min(row + piece_rows, end), :], n_earlier)
+            summary = _summarize(values[row : min(row + piece_rows, end), :])
             pieces.append(_Piece(runs.start[run] + row - first, runs.trial[run], summary))
     return pieces
 
 
-def _summarize(extended: Array, n_earlier: int) -> _Summary:
-    """Survey all but the first `n_earlier` rows of shape (n_rows, n_columns)."""
-    xp = namespace(extended)
-    extended = xp.astype(extended, xp.float64, copy=False)
-    block = extended[n_earlier:, :]
+def _summarize(block: Array) -> _Summary:
+    """Survey some rows, shape (n_rows, n_columns)."""
+    xp = namespace(block)
+    block = xp.astype(block, xp.float64, copy=False)
     n_rows, n_columns = block.shape
     n_seen, first_seen = np.full(n_columns, n_rows), np.zeros(n_columns, dtype=np.intp)
     blank: Any = np.zeros(n_rows, dtype=bool)
@@ -204,8 +214,9 @@ def _summarize(extended: Array, n_earlier: int) -> _Summary:
             mean = share @ np.where(seen, block, 0) * (n_rows / np.maximum(n_seen, 1))
 
     low, high, lively = _rough_range(block, mean)
-    repeated = _repeated_rows(extended, probe=int(np.argmax(n_seen * lively)))
-    return _Summary(low, high, mean, n_seen, first_seen, blank, repeated[n_earlier:])
+    repeated = _repeated_rows(block, probe=int(np.argmax(n_seen * lively)))
+    first_row, last_row = (np.array(to_host(block[row, :])) for row in (0, -1))
+    return _Summary(low, high, mean, n_seen, first_seen, first_row, last_row, blank, repeated)
 
 
 def _rough_range(block: Array, mean: Floats) -> tuple[Floats, Floats, Bools]:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Any
+
+import numpy as np
 
 from .arrays import Array, is_dask
 from .extras import optional
@@ -14,6 +17,7 @@ from .workers import Job, Reading, Workers, single_threaded_blas, unchanged
 
 _JOBS_AT_A_TIME = 256  # bounds what the client receives
 _TERMS_PER_SUM = 4  # results are added up as a tree, so that no worker holds them all
+_SMALL_BYTES, _HOLE_BYTES = 100_000, 128 * 2**20
 
 # Below this many operations, threads would only get in the way. A column costs a product with
 # each other column, but never less than its own transform and conditioning.
@@ -78,8 +82,20 @@ def _delayed(dask: Any, job: Reading) -> Any:
 
 
 def _run_on(job: Reading, values: Array) -> Any:
-    with single_threaded_blas():
+    with single_threaded_blas(), _reused_memory():
         return job.function(job.view.over(values), *job.args)
+
+
+@contextmanager
+def _reused_memory() -> Iterator[None]:
+    """Leave a hole in the heap, from which a job's arrays are served again and again.
+
+    Dask tells glibc to give every larger block back at once, so each would be paged in anew, which
+    doubles a job's time. Small blocks come from the heap, and the last one keeps it from shrinking.
+    """
+    blocks = [np.empty(_SMALL_BYTES, dtype=np.uint8) for _ in range(_HOLE_BYTES // _SMALL_BYTES)]
+    del blocks[:-1]
+    yield
 
 
 def _add(*terms: Any) -> Any:
