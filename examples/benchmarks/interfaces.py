@@ -18,10 +18,20 @@ from sktree import (
     DirectedLTITree,
     LTITreeSimulator,
     SpectralNetwork,
+    TreeFeatures,
+    compare_trees,
     edge_support,
+    find_changes,
 )
 
 SHAPES = [(3000, 12), (200_000, 24), (10_000, 150), (8192, 1000)]
+
+
+def streamed(X):
+    tree = ChowLiuSpectralTree()
+    for batch in np.array_split(X, 10):
+        tree.partial_fit(batch)
+    return tree
 
 
 def calls(n_samples, n_channels):
@@ -46,6 +56,10 @@ def calls(n_samples, n_channels):
         "`fit` and `edge_table`": lambda: Tree().fit(X).edge_table(),
         "`score`": lambda: tree.score(X),
         "grid search, 10 fits": lambda: search.fit(frame),
+        "`partial_fit` in 10 batches": lambda: streamed(X).edges_,
+        "`find_changes`": lambda: find_changes(tree, X),
+        "`compare_trees`, two halves": lambda: compare_trees(tree, *np.split(X, 2)),
+        "`TreeFeatures`, 8 trials": lambda: TreeFeatures().fit_transform(np.split(X, 8)),
         "`SpectralNetwork.fit`": lambda: SpectralNetwork().fit(X),
         "`edge_support`, 200 resamples": lambda: edge_support(tree, X),
         "`DirectedLTITree.fit`": lambda: DirectedLTITree().fit(X),

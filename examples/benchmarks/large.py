@@ -1,7 +1,8 @@
-"""The largest inputs: python large.py wide | long | gpu
+"""The largest inputs: python large.py wide | grid | long | gpu
 
-wide: 100,000 channels in float32. long: a 4 GB file, as a memmap and on a cluster. gpu: PyTorch
-and CuPy beside the CPU, which needs SCIPY_ARRAY_API=1. The first two write to the temp folder.
+wide: 100,000 channels in float32. grid: a million, each allowed its neighbours. long: a 4 GB file,
+as a memmap and on a cluster. gpu: PyTorch and CuPy beside the CPU, which needs SCIPY_ARRAY_API=1.
+All but the last write to the temp folder.
 """
 
 import resource
@@ -9,14 +10,15 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from measure import blas_limit, header, megabytes, row, seconds
 from sklearn import config_context
-from workloads import lti_tree
+from workloads import lti_tree, pixels
 
-from sktree import ChowLiuSpectralTree, LTITreeSimulator, edge_recovery_score
+from sktree import ChowLiuSpectralTree, EdgeConstraints, LTITreeSimulator, edge_recovery_score
 
 PLAIN = {"segment_length": 32, "robust": False, "store_rates": False}
 
@@ -43,6 +45,25 @@ def wide(path):
             peak * 1024 / 1e9,
             f"{edge_recovery_score(edges, tree.edges_):.3%}",
         )
+
+
+def save_pixels(path, height):
+    X, neighbours, edges = pixels(height, 1000)
+    np.save(path, X)
+    return neighbours, edges
+
+
+def grid(path):
+    header("grid", "GB of input", "seconds", "peak GB of the process", "edges right")
+    for height in (100, 1000):
+        with ProcessPoolExecutor(1) as pool:
+            neighbours, edges = pool.submit(save_pixels, path, height).result()
+        X, allowed = np.load(path), EdgeConstraints(allowed=neighbours)
+        tree = ChowLiuSpectralTree(constraints=allowed, store_rates=False)
+        took = seconds(partial(tree.fit, X), 0)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+        right = edge_recovery_score(edges, tree.edges_)
+        row(f"{height:,} × 1,000", X.nbytes / 1e9, took, peak, f"{right:.3%}")
 
 
 def read_rows(path, start, stop):
@@ -104,4 +125,4 @@ def gpu(_):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        {"wide": wide, "long": long, "gpu": gpu}[sys.argv[1]](Path(folder) / "X.npy")
+        {"wide": wide, "grid": grid, "long": long, "gpu": gpu}[sys.argv[1]](Path(folder) / "X.npy")

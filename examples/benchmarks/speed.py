@@ -21,8 +21,8 @@ MOST_CHANNELS = {"mne-connectivity": 4000, "nitime": 1000, "SciPy": 200}
 def compare(n_samples, n_channels, M, libraries):
     X, _ = lti_tree("fir", n_channels, n_samples, seed=0)
     methods = {
-        "sktree": lambda: ChowLiuSpectralTree(M, robust=False).fit(X),
-        "sktree, defaults": lambda: ChowLiuSpectralTree().fit(X),
+        "defaults": lambda: ChowLiuSpectralTree().fit(X),
+        "plain": lambda: ChowLiuSpectralTree(M, robust=False).fit(X),
         "NumPy": lambda: spanning_tree(numpy_rates(X, M)),
     }
     for name, rates in libraries.items():
@@ -43,9 +43,11 @@ if __name__ == "__main__":
             row(f"{n:,} × {p:,}, {M}", *[table.get(name, "") for name in tables[0]])
 
     times = [table for table, _ in results[1:]]
-    print("\nGeometric means above the smallest shape, relative to sktree's time:")
-    for name in ("sktree, defaults", "NumPy"):
-        print(f"  {name}: {gmean([t[name] / t['sktree'] for t in times]):.2f}")
+    print("\nTimes as fast as the others: the geometric mean above the smallest shape, and each")
+    others = {"NumPy": [table["NumPy"] for table in times]}
     if libraries:
-        ratios = [min(t.get(name, np.inf) for name in libraries) / t["sktree"] for t in times]
-        print(f"  the fastest library: {gmean(ratios):.1f}, from", *np.round(ratios))
+        others["the fastest library"] = [min(t.get(n, np.inf) for n in libraries) for t in times]
+    for ours in ("defaults", "plain"):
+        for name, theirs in others.items():
+            ratios = np.divide(theirs, [table[ours] for table in times])
+            print(f"  {ours}, {name}: {gmean(ratios):.2f}, from", *ratios.round(2))

@@ -32,7 +32,7 @@ _WIDTH, _DEVICE_WIDTH = 256, 4096
 _LEAST_HELD_WIDTH, _LEAST_STREAMED_WIDTH = 64, 16  # narrower products are slow for their size
 _THIN_WIDTHS = (16, 64, 256, 1024)
 _HELD_BYTES, _HELD_FILE_BYTES = 2**31, 2**28  # who passes a file wants little memory used
-_LEAST_PANEL = 16  # channels transformed at a time
+_LEAST_PANEL = 32  # channels transformed at a time
 # Adding to a tile's sums costs a pass over them, which a block's product must outweigh.
 _LEAST_BLOCK_SEGMENTS, _CHANNELS_PER_BLOCK_SEGMENT = 16, 6
 _PAIRS_PER_PASS = 256

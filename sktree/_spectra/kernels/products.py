@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._utils.arrays import BLOCK, CACHED, Array, Floats, Ints, batch, namespace, take, to_host
+from ..._utils.arrays import CACHED, Array, Floats, Ints, batch, namespace, take, to_host
 from ..._utils.indexing import slices
 from ..cross_spectra import CrossSpectra
 from ..fourier import Coefficients
@@ -138,7 +138,7 @@ def _packed_products(coefficients: Coefficients) -> Iterator[tuple[slice, Array]
     xp = namespace(coefficients.parts)
     n_frequencies, _, n_segments, n_channels = coefficients.parts.shape
     size = max(2 * n_segments, n_channels) * n_channels
-    for frequencies in slices(n_frequencies, batch(coefficients.parts, BLOCK) // size):
+    for frequencies in slices(n_frequencies, batch(coefficients.parts, 2 * CACHED) // size):
         parts = coefficients.parts[frequencies, ...]
         stacked = xp.reshape(parts, (-1, 2 * n_segments, n_channels))
         a, b = stacked[:, :n_segments, :], stacked[:, n_segments:, :]

@@ -39,6 +39,7 @@ _FITTED_VALUES = 2**22  # in the panel's spectral matrices
 _LEAST_SEGMENTS = 12  # with fewer, any spectral matrix has a few large eigenvalues
 _SEGMENTS_PER_DRIVER = 4  # each takes up one, and overlapping ones count half
 _MOSTLY_PRESENT = 0.9  # of the channels in the fullest segment; emptier ones would look driven
+_GLANCED_FREQUENCIES, _MAIN_LOBE = 20, 3  # a Hann window shows even a tone at one in so many
 _RIDGE = 1e-10  # keeps copies, and channels without a segment, solvable
 
 # What makes a driver clear. Real networks are never quite trees, so every factor gains a little.
@@ -186,11 +187,14 @@ def _sample(panel: Recording, plan: Plan) -> _Sample:
 
 def _count(panel: Recording, plan: Plan, observed: Floats, most: int) -> int:
     sample = _sample(panel, plan)
-    spectra, by_chance = sample.spectra(), sample.gain_by_chance()
+    stride = int(np.clip(len(plan.bins) // _GLANCED_FREQUENCIES, 1, _MAIN_LOBE))
+    glance = sample._replace(coefficients=sample.coefficients[::stride]).spectra()
+    by_chance = sample.gain_by_chance()
     # Most recordings end here. The tree hides part of a driver, but far from all.
-    if len(sample.kept) < _LEAST_SEGMENTS or factors_beside(spectra, spectra, 1).gain < by_chance:
+    if len(sample.kept) < _LEAST_SEGMENTS or factors_beside(glance, glance, 1).gain < by_chance:
         return 0
 
+    spectra = sample.spectra()
     of_flaws = _TIMES_LEAKAGE * _leakage(panel, sample) + _lost_to_fills(spectra, observed)
     model = tree_alone = factors_beside(spectra, spectra, 0)
     least_reach = max(_LEAST_REACH * panel.n_channels, _FEWEST_REACHED)
