@@ -82,7 +82,7 @@ class SpectralNetwork(BaseSpectralTree):
     Examples
     --------
     >>> from sktree import LTITreeSimulator, SpectralNetwork
-    >>> star = LTITreeSimulator(4, topology="star", hidden=[0], random_state=0)
+    >>> star = LTITreeSimulator(4, topology="star", snr=3, hidden=[0], random_state=0)
     >>> sorted(SpectralNetwork().fit(star.sample(4000)).edges_.tolist())
     [[0, 3], [1, 3], [2, 3]]
     """

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -69,10 +70,13 @@ def compare(
     pooled = _have_like_filters(of_each_unit, units, workers)
     tree = tree if pooled else of_each_unit
     pairs, constraints = tree.contenders(_NEAREST, np.inf).pairs, tree.rules.constraints
-    parts = [
-        _measure(tree, ends, _equally_loud(sums), is_second, pooled=pooled)
-        for ends, sums in sums_by_block(tree.segments, units, pairs, workers)
-    ]
+    parts: list[_Measures] = []
+    for ends, sums in sums_by_block(tree.segments, units, pairs, workers):
+        jobs = [
+            partial(_measure, tree, ends[part], sums.keep(part), is_second, pooled=pooled)
+            for part in slices(len(ends), BLOCK // (2 * len(units) * len(tree.plan.bins)))
+        ]
+        parts.extend(workers.run(jobs, "Comparison"))
     rates, p_of_link, values, count = (np.hstack(part) for part in zip(*parts, strict=True))
 
     is_edge, required = np.zeros(rates.shape, dtype=bool), constraints.require(pairs)
@@ -135,7 +139,7 @@ def _measure(
     tree: SpectralTree, pairs: Ints, sums: CrossSpectra, is_second: Bools, *, pooled: bool
 ) -> _Measures:
     """Give each unit a value whose mean over a set follows that set's rate."""
-    plan, count = tree.plan, sums.count.astype(float)
+    plan, sums, count = tree.plan, _equally_loud(sums), sums.count.astype(float)
     sets = [_total(sums, ~is_second), _total(sums, is_second)]
     p_of_link = np.array([gaussian_p_values(one, plan, tree.n_tests) for one in sets])
     if pooled:

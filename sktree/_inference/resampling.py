@@ -31,6 +31,7 @@ from .views import View, views
 
 # Enough blocks for a steady variance, and few enough that each outlasts the data's memory.
 _SPECTRAL_BLOCKS = 64
+_PAIRS_TIMES_BLOCKS, _FEWEST_BLOCKS = 2**17, 16  # thousands of pairs can afford only fewer
 _DIRECTED_BLOCKS = 16  # fewer, since each reads its past anew
 _N_VIEWS = 16  # each takes a pass over the recording
 _BY_CHANCE_PER_NODE, _NEAREST = 64, 12  # rivals: those that chance could favour, and any others
@@ -133,7 +134,8 @@ def resampled_weights(
     not whole numbers, so that a short recording never shrinks to a single segment.
     """
     segments, plan = view.segments, view.segments.plan
-    blocks = segments.split(ceil_div(segments.count, _SPECTRAL_BLOCKS))
+    n_blocks = min(max(_PAIRS_TIMES_BLOCKS // max(len(pairs), 1), _FEWEST_BLOCKS), _SPECTRAL_BLOCKS)
+    blocks = segments.split(ceil_div(segments.count, n_blocks))
     shares = rng.dirichlet(np.ones(len(blocks)), n_resamples)
     stress = view.frequency_weights(n_resamples, rng)
 

@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 from scipy import sparse
 from sklearn.base import clone
 
+from examples.benchmarks.workloads import pixels
 from sktree import (
     ChowLiuSpectralTree,
     DirectedLTITree,
@@ -156,3 +157,12 @@ def test_other_refusals():
         fit(required=[(0, 1)], confounders=[0])
     with pytest.raises(ValueError, match="make a loop"):
         DirectedLTITree(constraints=EdgeConstraints([(0, 1), (1, 0)])).fit(CHAIN)
+
+
+def test_a_grid_gives_its_tree_and_each_edge_its_own_spectra():
+    X, neighbours, edges = pixels(20, 25, n_samples=512)
+    options = {"constraints": EdgeConstraints(allowed=neighbours), "store_rates": False}
+    listed, whole = (ChowLiuSpectralTree(32, **more).fit(X).edge_table() for more in (options, {}))
+    assert pairs(listed[["source", "target"]]) == pairs(edges)
+    for column in ("mi_rate", "delay"):
+        assert_allclose(listed[column], whole[column], atol=1e-5)

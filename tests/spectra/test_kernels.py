@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from sktree import LTITreeSimulator
-from sktree._spectra import rates
+from sktree._spectra import rates, routes
 from sktree._spectra.fourier import transform
 from sktree._spectra.kernels.integrals import raw_rates, tile_rates
 from sktree._spectra.kernels.products import HermitianSpectra, block_spectra, listed_spectra
@@ -38,7 +38,8 @@ def test_a_pair_uses_the_segments_it_shares(X, M):
 
 
 @pytest.mark.parametrize("snr", [1, 1e8])
-def test_float32_products_keep_the_rates(snr):
+def test_float32_products_keep_the_rates(snr, monkeypatch):
+    monkeypatch.setattr(routes, "_LEAST_ROUNDED_WORK", 0)
     X = LTITreeSimulator(filters={(0, k): ([1], [1]) for k in range(1, 300)}, noise_power=1 / snr)
     X = X.sample(256, random_state=0).astype(np.float32)
     assert_allclose(paper_fit(X, 4), paper_fit(X.astype(float), 4), rtol=3e-5, atol=1e-6)

@@ -23,6 +23,7 @@ from .timeline import CELLS_PER_WINDOW, Timeline
 
 _FEW_CUTS = 6  # from which on each is moved to its best place before another is given up
 _MOST_ROUNDS = 4  # of moving the cuts that stand; they mostly stay after one
+_FIRST_PLACES = 32  # for a cut; then those about the best are tried
 _LEAST_CELLS = 2  # of a stretch
 _SEARCHED_CELLS = 3  # on each side of a cut, for its row
 
@@ -53,6 +54,7 @@ class ChangeSearch:
         self._n_tests = timeline.tree.n_pairs * self._n_cells
         self._level = alpha / self._n_tests
         self._rates, self._rewiring = cache(timeline.rates), cache(self._judge)
+        self._best_place = cache(self._place)
 
     def cuts(self) -> list[int]:
         """Return the cuts that stand, between 0 and the number of cells."""
@@ -104,7 +106,7 @@ class ChangeSearch:
             cuts[number] = self._best_place(_Between(*cuts[number - 1 : number + 2]))
         return cuts
 
-    def _best_place(self, between: _Between) -> int:
+    def _place(self, between: _Between) -> int:
         """Return the cut that best explains the rewired pairs, or else any one pair."""
         start, cut, stop = between
         places = np.arange(start + _LEAST_CELLS, stop - _LEAST_CELLS + 1)
@@ -120,8 +122,13 @@ class ChangeSearch:
             return gain.max(axis=1) if rewiring is None else gain.sum(axis=1)
 
         at_once = BLOCK // timeline.running.real[:, 0].size
-        found = np.concatenate([evidence(places[part]) for part in slices(len(places), at_once)])
-        return int(places[found.argmax()])
+
+        def best_of(cuts: Ints) -> int:
+            found = np.concatenate([evidence(cuts[part]) for part in slices(len(cuts), at_once)])
+            return int(cuts[found.argmax()])
+
+        step = 1 + len(places) // _FIRST_PLACES
+        return best_of(places[abs(places - best_of(places[::step])) < step])
 
     def _change(self, between: _Between, workers: Workers) -> Change:
         """Find the row at which the added edges start to predict better than the removed."""

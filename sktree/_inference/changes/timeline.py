@@ -155,4 +155,7 @@ def _during(segments: Segments, cells: list[slice]) -> Segments:
 
 
 def _running_sum(in_cells: Floats) -> Floats:
-    return np.cumsum(np.insert(in_cells, 0, 0, axis=-2), axis=-2)
+    running = np.insert(in_cells, 0, 0, axis=-2)
+    for cell in range(1, running.shape[-2]):  # far quicker than cumsum along an inner axis
+        running[..., cell, :] += running[..., cell - 1, :]
+    return running

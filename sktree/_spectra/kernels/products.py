@@ -13,6 +13,8 @@ from ..._utils.indexing import slices
 from ..cross_spectra import CrossSpectra
 from ..fourier import Coefficients
 
+_LEAST_SUMMED = 12  # segments, with fewer of which a loop over them costs more than it adds up
+
 
 @dataclass
 class HermitianSpectra:
@@ -193,30 +195,39 @@ def listed_spectra(coefficients: Coefficients, pairs: Ints) -> CrossSpectra:
     real, imag, first_power, second_power = np.empty((4, n_frequencies, len(pairs)))
     size = 2 * n_segments * max(len(pairs), n_channels)
     for frequencies in slices(n_frequencies, batch(coefficients.parts, 2 * CACHED) // size):
-        rows = _by_channel(coefficients.parts[frequencies, ...])
-        first, second = take(rows, pairs[:, 0], axis=1), take(rows, pairs[:, 1], axis=1)
+        rows, first, second = _by_channel(coefficients.parts[frequencies, ...], pairs)
         if present is not None:
             first, second = first * shared, second * shared
         real[frequencies] = _dot(first, second)
         imag[frequencies] = _dot(first[..., :n_segments], second[..., n_segments:])
         imag[frequencies] -= _dot(first[..., n_segments:], second[..., :n_segments])
         if present is None:
-            first_power[frequencies], second_power[frequencies] = _dot(rows, rows).T[pairs.T].mT
+            power = _dot(rows, rows)
+            first_power[frequencies] = power.take(pairs[:, 0], axis=1)
+            second_power[frequencies] = power.take(pairs[:, 1], axis=1)
         else:
             first_power[frequencies] = _dot(first, first)
             second_power[frequencies] = _dot(second, second)
     return CrossSpectra(real, imag, first_power, second_power, count)
 
 
-def _by_channel(parts: Array) -> Array:
-    """Put each channel's real and imaginary parts in one row, so that pairs are quick to gather."""
+def _by_channel(parts: Array, pairs: Ints) -> tuple[Array, Array, Array]:
+    """Return all channels, and each end of the pairs: (n_frequencies, n, 2 * n_segments).
+
+    The last axis is contiguous, unless it is short.
+    """
     xp = namespace(parts)
     n_frequencies, _, n_segments, n_channels = parts.shape
-    shape = (n_frequencies, n_channels, 2 * n_segments)
-    rows = xp.empty(shape, dtype=xp.float64, device=parts.device)
-    rows[...] = xp.reshape(parts, (n_frequencies, 2 * n_segments, n_channels)).mT
-    return rows
+    stacked = xp.reshape(parts, (n_frequencies, 2 * n_segments, n_channels))
+    if n_segments < _LEAST_SUMMED:
+        stacked = xp.astype(stacked, xp.float64, copy=False)
+        return stacked.mT, take(stacked, pairs[:, 0], 2).mT, take(stacked, pairs[:, 1], 2).mT
+    rows = xp.empty(stacked.mT.shape, dtype=xp.float64, device=parts.device)
+    rows[...] = stacked.mT
+    return rows, take(rows, pairs[:, 0], axis=1), take(rows, pairs[:, 1], axis=1)
 
 
 def _dot(first: Array, second: Array) -> Floats:
+    if isinstance(first, np.ndarray) and first.strides[-1] > first.itemsize:
+        return np.einsum("fps,fps->fp", first, second)  # which runs along the contiguous axis
     return to_host(namespace(first).vecdot(first, second))
