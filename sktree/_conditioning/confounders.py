@@ -23,6 +23,7 @@ _LAGS = np.array(sorted(range(-_LEAD, MAX_ORDER - _LEAD + 1), key=lambda lag: (a
 _TAP_OF_LAG = _LAGS + _LEAD
 
 _CLEAR = 4.5  # standard errors, which chance reaches at one of the lags once in 5,000 channels
+_BULK = 0.1  # of a channel's power. Of less, too little leaks through a segment to matter
 _SPARE_LAGS = 2  # tried beyond the last clear one
 _ROWS_PER_TAP = 10  # the usual least for a regression
 _LEAST_ROWS_KEPT = 0.6  # each lag of a gappy confounder costs rows, and most must be left
@@ -37,16 +38,17 @@ _LEAST_UNEXPLAINED = 1e-11  # below it, a better fit is only rounding
 
 
 def lags_left(white: Floats, n_confounders: int) -> Ints:
-    """Count for each channel the lags that reach all that is left of the confounders in it.
+    """Count for each channel the lags that reach any bulk of the confounders that is left in it.
 
     `white` has shape (n_columns, n_times).
     """
     white = np.nan_to_num(white)
     channels, design = white[:-n_confounders], _lagged(white[-n_confounders:])
     powers = np.outer(np.vecdot(channels, channels), np.vecdot(design, design))
-    clear = (channels @ design.T) ** 2 * white.shape[1] > _CLEAR**2 * powers
+    explained = (channels @ design.T) ** 2 / np.where(powers > 0, powers, 1)
+    clear = explained * white.shape[1] > _CLEAR**2
     lags_needed = 1 + np.arange(len(design)) // n_confounders
-    return (clear * lags_needed).max(axis=1)
+    return (clear * lags_needed).max(axis=1) * (np.vecdot(explained, clear) > _BULK)
 
 
 def fit_taps(track: Track, filters: Floats, taps: Floats, n_lags: Ints) -> Floats:

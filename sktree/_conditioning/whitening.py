@@ -70,9 +70,12 @@ class Autoregressions:
             correlation[:] = correlation.mean(axis=0)
             n_samples[:], highest[:] = n_samples.max(), highest.max()
         self._filters, self._errors = _levinson(correlation)
-        self._best_order = _order_by_aic(self._errors, n_samples, highest)
-        if sharing == "order":
-            self._best_order = np.minimum(self._best_order.max(), highest).astype(np.intp)
+        if sharing == "order":  # which then errs on the high side, for the sake of near copies
+            common = _order_by_aic(self._errors, n_samples, highest).max()
+            self._best_order = np.minimum(common, highest).astype(np.intp)
+        else:
+            counted = np.minimum(n_samples, _MOST_AIC_SAMPLES)
+            self._best_order = _order_by_aic(self._errors, counted, highest)
 
         self._drifts = _drifts(self._of_order(self._best_order))
         self._differenced = None
@@ -167,7 +170,7 @@ def _levinson(correlation: Floats) -> tuple[Floats, Floats]:
 
 def _order_by_aic(errors: Floats, n_samples: Floats, highest: Floats) -> Ints:
     orders = np.arange(errors.shape[1])
-    aic = np.minimum(n_samples, _MOST_AIC_SAMPLES)[:, None] * np.log(errors) + 2 * orders
+    aic = n_samples[:, None] * np.log(errors) + 2 * orders
     return np.where(orders <= highest[:, None], aic, np.inf).argmin(axis=1)
 
 

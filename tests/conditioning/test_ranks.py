@@ -22,7 +22,8 @@ def test_the_typical_deviation_withstands_spikes_gaps_and_rounding():
 def test_moments_are_those_of_the_used_values(scale):
     x, used = scale * (noise(3, 4000) + 1e4), noise(3, 4000, seed=1) > -1
     x[2, 5] += 20 * scale
-    used[2, 5] = True
+    x[1, 6] += 20 * scale
+    used[2, 5], used[1, 6] = True, False
     found, kept = Moments.of(x, used), np.where(used, x, np.nan)
     assert_allclose(found.mean, np.nanmean(kept, axis=1), atol=1e-5 * scale, rtol=0)
     assert_allclose(found.deviation, np.nanstd(kept, axis=1), rtol=1e-5)

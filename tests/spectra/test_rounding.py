@@ -12,8 +12,8 @@ def ordinary(X):
 
 
 def near_ties(X):
-    """Each of the last channels has two near copies to choose between."""
-    X[:, 10:20] = X[:, :10] + 1e-5 * noise(len(X), 10, seed=1)
+    """The neighbours of ten channels have two near copies to choose between."""
+    X[:, 10:20] = X[:, :10] + 3e-7 * noise(len(X), 10, seed=1)
     return X
 
 

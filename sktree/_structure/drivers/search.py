@@ -55,6 +55,8 @@ _FEWEST_REACHED = 6  # channels. A factor that stands in for a loop's lost edge 
 _AUDIBLE = 0.15  # of what a channel's neighbours leave of it,
 _LUCK = 3  # beyond this many times the noise of such an estimate
 
+_EXACT = 100 * _RIDGE  # of a channel's power, which is as good as nothing
+
 _COUNTED, _FITTED = 1e-3, 1e-4  # nats at which a fit has settled. A count needs less
 
 _LEAST_PANEL = 32  # channels regressed on the drivers at a time
@@ -201,6 +203,8 @@ def _count(panel: Recording, plan: Plan, observed: Floats, most: int) -> int:
     count, last_gain = 0, 0.0
     for n_factors in range(1, most + 2):
         larger = fit_factors(spectra, n_factors, model, _COUNTED)
+        if _n_exact(larger, spectra) > _n_exact(tree_alone, spectra):
+            break
         gain = larger.likelihood - model.likelihood - by_chance
         if last_gain > _TIMES_THE_NEXT * max(gain, 0):
             count = n_factors - 1
@@ -211,6 +215,16 @@ def _count(panel: Recording, plan: Plan, observed: Floats, most: int) -> int:
             break
         model, last_gain = larger, gain
     return count
+
+
+def _n_exact(model: FactorModel, spectra: Complexes) -> int:
+    """Count the channels that a model explains wholly at some frequency.
+
+    A driver leaves each channel its own noise. A factor that doesn't has found a law that ties
+    channels together, such as Kirchhoff's, and its likelihood is only rounding.
+    """
+    power = np.einsum("fii->fi", spectra).real
+    return int(np.any(model.innovations.own[..., 0] ** 2 * power > 1 / _EXACT, axis=0).sum())
 
 
 def _leakage(panel: Recording, sample: _Sample) -> float:

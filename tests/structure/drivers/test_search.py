@@ -104,3 +104,15 @@ def test_impossible_counts_are_refused(Tree, X, n_drivers, message):
 
 def test_a_loop_is_no_driver():
     assert ChowLiuSpectralTree().fit(ring(20_000)[0]).n_drivers_ == 0
+
+
+@pytest.mark.filterwarnings("ignore:These columns are copies")
+def test_a_copied_column_hides_no_driver():
+    X, _ = driven("fir", 0)
+    assert ChowLiuSpectralTree().fit(np.column_stack([X, 2 * X[:, 3]])).n_drivers_ == 1
+
+
+def test_channels_that_are_exact_sums_of_others_have_no_driver():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((4096, 3)) @ rng.uniform(0.5, 1.5, (3, 20))
+    assert ChowLiuSpectralTree().fit(X).n_drivers_ == 0
