@@ -23,7 +23,7 @@ _LAGS = np.array(sorted(range(-_LEAD, MAX_ORDER - _LEAD + 1), key=lambda lag: (a
 _TAP_OF_LAG = _LAGS + _LEAD
 
 _CLEAR = 4.5  # standard errors, which chance reaches at one of the lags once in 5,000 channels
-_BULK = 0.1  # of a channel's power. Of less, too little leaks through a segment to matter
+_BULK = 0.01  # of a channel's power. With more left in, tests in time can find false links
 _SPARE_LAGS = 2  # tried beyond the last clear one
 _ROWS_PER_TAP = 10  # the usual least for a regression
 _LEAST_ROWS_KEPT = 0.6  # each lag of a gappy confounder costs rows, and most must be left

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._data.runs import LONG_RUN
 from .._utils.arrays import Bools, Floats, Ints
 from .._utils.indexing import ceil_div, ranges
 from .filters import MAX_ORDER, convolve
 from .gaps import Gaps, bridge, extend, refill
 from .ranks import SortedRows
 
-_LONG_RUN = 128  # rows, from which on runs are quicker to copy one by one
 _MEDIAN_STRIDE = 7  # a rough median will do, and a prime stride follows no usual period
 
 
@@ -39,7 +39,7 @@ class Track:
         start = np.cumsum(length + MAX_ORDER) - length
         n_blocks = ceil_div(start[-1] + length[-1], MAX_ORDER) + 1
         track = cls(np.zeros((samples.shape[1], n_blocks * MAX_ORDER)), start, length)
-        if len(start) * _LONG_RUN > len(samples):
+        if len(start) * LONG_RUN > len(samples):
             track.x[:, track.times()] = samples.T
         else:
             for first, run in zip(start, np.split(samples, np.cumsum(length)[:-1]), strict=True):

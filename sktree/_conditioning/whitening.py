@@ -70,14 +70,14 @@ class Autoregressions:
             correlation[:] = correlation.mean(axis=0)
             n_samples[:], highest[:] = n_samples.max(), highest.max()
         self._filters, self._errors = _levinson(correlation)
-        if sharing == "order":  # which then errs on the high side, for the sake of near copies
-            common = _order_by_aic(self._errors, n_samples, highest).max()
-            self._best_order = np.minimum(common, highest).astype(np.intp)
-        else:
-            counted = np.minimum(n_samples, _MOST_AIC_SAMPLES)
-            self._best_order = _order_by_aic(self._errors, counted, highest)
-
+        self._best_order = _order_by_aic(self._errors, n_samples, highest)
+        if sharing == "order":
+            self._best_order = np.minimum(self._best_order.max(), highest).astype(np.intp)
         self._drifts = _drifts(self._of_order(self._best_order))
+        if sharing != "order":  # near copies are told apart by what the faintest taps remove
+            brief = _order_by_aic(self._errors, np.minimum(n_samples, _MOST_AIC_SAMPLES), highest)
+            self._best_order = np.minimum(self._best_order, brief)
+
         self._differenced = None
         if n_differences < _MOST_DIFFERENCES and self._drifts.any():
             steps = np.diff(x[self._drifts], axis=1, prepend=0)

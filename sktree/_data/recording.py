@@ -9,10 +9,9 @@ import numpy as np
 
 from .._utils.arrays import BLOCK, CHUNK, Array, Ints, batch, is_dask, is_single, take
 from .._utils.indexing import ceil_div, offsets, ranges
-from .runs import Runs
+from .runs import LONG_RUN, Runs
 from .stacked import StackedTrials
 
-_LONG_RUN = 128  # rows, from which on runs are quicker to copy one by one
 _CHUNKS_PER_LAZY_JOB = 4  # 128 MiB, which is Dask's usual block
 _JOBS_PER_PASS = 8  # enough to share among threads, and few enough to cost nothing
 
@@ -122,7 +121,7 @@ class Recording:
     def chunks(self, least: int = 1, size: int = 1, step: int = 1) -> list[Recording]:
         """Share the rows out among jobs, `least` segments or more to each where memory allows.
 
-        Segments have `size` rows and start `step` apart. The cut depends on the data's shape
+        Segments have `size` rows and start `step` apart. The cut depends on the data
         alone, so results don't depend on the workers.
         """
         values_per_segment = step * self.n_columns
@@ -173,7 +172,7 @@ class Recording:
         values = self.values[first:stop, :]
         if len(start) == 1:
             return take(values, self.columns, axis=1)
-        if isinstance(values, np.ndarray) and length.mean() >= _LONG_RUN:
+        if isinstance(values, np.ndarray) and length.mean() >= LONG_RUN:
             runs = zip(start - first, length, strict=True)
             return np.concatenate([take(values[row : row + n], self.columns, 1) for row, n in runs])
         # Each cut makes a copy, so the one that leaves less comes first.

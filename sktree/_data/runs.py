@@ -14,6 +14,7 @@ from .._utils.indexing import ceil_div, offsets, ranges, slices, spread, stretch
 # The most missing rows in a row that are filled in. A longer absence ends a run, because a fill
 # from the samples on either side no longer resembles what was there.
 SHORT_GAP = 16
+LONG_RUN = 128  # rows, from which on runs are quicker to copy one by one
 
 
 @dataclass(frozen=True)

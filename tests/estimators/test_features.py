@@ -19,6 +19,7 @@ def test_plain_rates_are_the_papers_for_each_trial():
     features = TreeFeatures(ChowLiuSpectralTree(32, robust=False), features="rates")
     expected = [paper_rates(trial, 32)[np.triu_indices(6, 1)] for trial in EPOCHS]
     assert_allclose(features.fit_transform(EPOCHS), expected, rtol=1e-9)
+    assert features.segment_lengths_ == [32]
     assert features.get_feature_names_out()[:2].tolist() == ["x0--x1", "x0--x2"]
 
 
