@@ -54,14 +54,14 @@ def save_pixels(path, height):
 
 
 def grid(path):
-    header("grid", "GB of input", "seconds", "peak GB of the process", "edges right")
+    header("grid", "GB of input", "seconds", "peak memory over the input's", "edges right")
     for height in (100, 1000):
         with ProcessPoolExecutor(1) as pool:
             neighbours, edges = pool.submit(save_pixels, path, height).result()
         X, allowed = np.load(path), EdgeConstraints(allowed=neighbours)
         tree = ChowLiuSpectralTree(constraints=allowed, store_rates=False)
         took = seconds(partial(tree.fit, X), 0)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / X.nbytes
         right = edge_recovery_score(edges, tree.edges_)
         row(f"{height:,} × 1,000", X.nbytes / 1e9, took, peak, f"{right:.3%}")
 

@@ -13,7 +13,7 @@ from scipy.linalg import solve_triangular
 from .._utils.arrays import Bools, Floats, Ints
 from .filters import MAX_ORDER, convolve, shorten
 from .gaps import extend
-from .ranks import SortedRows, median
+from .ranks import Moments, SortedRows, median
 from .tones import without_tones
 from .track import Track
 
@@ -23,7 +23,9 @@ _LAGS = np.array(sorted(range(-_LEAD, MAX_ORDER - _LEAD + 1), key=lambda lag: (a
 _TAP_OF_LAG = _LAGS + _LEAD
 
 _CLEAR = 4.5  # standard errors, which chance reaches at one of the lags once in 5,000 channels
-_BULK = 0.01  # of a channel's power. With more left in, tests in time can find false links
+# This share of a channel's power may be left to the regression at each frequency. Unless the data
+# are steady and Gaussian none may, since their significance then rests on a test in time.
+_BULK = 0.1
 _SPARE_LAGS = 2  # tried beyond the last clear one
 _ROWS_PER_TAP = 10  # the usual least for a regression
 _LEAST_ROWS_KEPT = 0.6  # each lag of a gappy confounder costs rows, and most must be left
@@ -37,7 +39,7 @@ _RIDGE = 1e-12  # keeps collinear confounders solvable
 _LEAST_UNEXPLAINED = 1e-11  # below it, a better fit is only rounding
 
 
-def lags_left(white: Floats, n_confounders: int) -> Ints:
+def lags_left(white: Floats, n_confounders: int, *, is_steady: bool) -> Ints:
     """Count for each channel the lags that reach any bulk of the confounders that is left in it.
 
     `white` has shape (n_columns, n_times).
@@ -48,7 +50,9 @@ def lags_left(white: Floats, n_confounders: int) -> Ints:
     explained = (channels @ design.T) ** 2 / np.where(powers > 0, powers, 1)
     clear = explained * white.shape[1] > _CLEAR**2
     lags_needed = 1 + np.arange(len(design)) // n_confounders
-    return (clear * lags_needed).max(axis=1) * (np.vecdot(explained, clear) > _BULK)
+    is_usual = Moments.of(white).is_gaussian & is_steady
+    may_stay = _BULK * (is_usual[:-n_confounders] & is_usual[-n_confounders:].all())
+    return (clear * lags_needed).max(axis=1) * (np.vecdot(explained, clear) > may_stay)
 
 
 def fit_taps(track: Track, filters: Floats, taps: Floats, n_lags: Ints) -> Floats:

@@ -105,7 +105,7 @@ class Learner:
         """Fit everything, with one kind of whitening."""
         learned, white = self._fit(self._first_start, whitening)
         for _ in range(_CONFOUNDER_ROUNDS if self._n_confounders else 0):
-            n_lags = lags_left(white, self._n_confounders)
+            n_lags = lags_left(white, self._n_confounders, is_steady=self._evening is None)
             if not n_lags.any():
                 break
             taps = fit_taps(self._lay_out(), learned.filters, learned.taps, n_lags)
