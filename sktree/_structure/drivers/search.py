@@ -56,6 +56,7 @@ _AUDIBLE = 0.15  # of what a channel's neighbours leave of it,
 _LUCK = 3  # beyond this many times the noise of such an estimate
 
 _EXACT = 100 * _RIDGE  # of a channel's power, which is as good as nothing
+_EXACT_BY_CHANCE = 0.25  # of the frequencies; a loud driver's fit overshoots at a few
 
 _COUNTED, _FITTED = 1e-3, 1e-4  # nats at which a fit has settled. A count needs less
 
@@ -200,10 +201,11 @@ def _count(panel: Recording, plan: Plan, observed: Floats, most: int) -> int:
     of_flaws = _TIMES_LEAKAGE * _leakage(panel, sample) + _lost_to_fills(spectra, observed)
     model = tree_alone = factors_beside(spectra, spectra, 0)
     least_reach = max(_LEAST_REACH * panel.n_channels, _FEWEST_REACHED)
+    most_exact = _n_exact(tree_alone, spectra) or _EXACT_BY_CHANCE * len(spectra)
     count, last_gain = 0, 0.0
     for n_factors in range(1, most + 2):
         larger = fit_factors(spectra, n_factors, model, _COUNTED)
-        if _n_exact(larger, spectra) > _n_exact(tree_alone, spectra):
+        if _n_exact(larger, spectra) > most_exact:
             break
         gain = larger.likelihood - model.likelihood - by_chance
         if last_gain > _TIMES_THE_NEXT * max(gain, 0):
@@ -218,13 +220,13 @@ def _count(panel: Recording, plan: Plan, observed: Floats, most: int) -> int:
 
 
 def _n_exact(model: FactorModel, spectra: Complexes) -> int:
-    """Count the channels that a model explains wholly at some frequency.
+    """Count how often a model explains a channel wholly, over all frequencies.
 
     A driver leaves each channel its own noise. A factor that doesn't has found a law that ties
     channels together, such as Kirchhoff's, and its likelihood is only rounding.
     """
     power = np.einsum("fii->fi", spectra).real
-    return int(np.any(model.innovations.own[..., 0] ** 2 * power > 1 / _EXACT, axis=0).sum())
+    return int(np.sum(model.innovations.own[..., 0] ** 2 * power > 1 / _EXACT))
 
 
 def _leakage(panel: Recording, sample: _Sample) -> float:
