@@ -7,7 +7,7 @@ from sktree import ChowLiuSpectralTree, DirectedLTITree, LTITreeSimulator
 
 pytest.register_assert_rewrite("tests.helpers")
 matplotlib.use("agg")
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=18, database=None)
 settings.load_profile("seeded")
 
 

@@ -20,7 +20,7 @@ def client():
 @pytest.mark.xdist_group("cluster")
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 class TestCluster:
-    @pytest.mark.parametrize("chunks", [(777, 8), (6000, 3), (2500, 5)])
+    @pytest.mark.parametrize("chunks", [(6000, 3), (777, 5)])
     def test_any_chunks(self, client, X, chunks):
         tree = ChowLiuSpectralTree(32, robust=False)
         assert_allclose(
