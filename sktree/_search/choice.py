@@ -40,7 +40,7 @@ _SURE = 2  # standard deviations below its rate, which a clear edge surely has
 _FALSE_ALARM = 1e-3  # the chance of a slow edge being found among independent channels
 _LOST = 1 / 3  # of its rate. Slow trends alone often double that of a weak edge
 _LEAST_WHOLE = 0.25  # of its segments, with less than which a channel is as good as lost
-_NEARLY_WHOLE = 0.75
+_NEARLY_WHOLE = 0.75  # with as many, no shorter plan need be tried for the sake of gaps
 _MOST_LENGTHENING = 4  # beyond it, the gain in resolution is not worth the time and memory
 
 # Nearly noise-free edges need resolution more than they need segments. They get one more
@@ -266,18 +266,19 @@ def _search(
     """Climb from every other plan, or only from the usual one if that summit `is_enough`."""
     trials: dict[int, _Trial] = {}
 
+    def best() -> int:
+        tried = sorted(trials)
+        return tried[_pick([trials[number] for number in tried])]
+
     def climb(wanted: set[int]) -> _Trial:
         """Try some plans, and then the neighbours of the best until it stays the best."""
-        while True:
-            new = sorted(wanted.intersection(range(len(plans))) - trials.keys())
-            trials.update(
-                zip(new, _try_all(excerpt, [plans[k] for k in new], workers), strict=True)
-            )
-            tried = sorted(trials)
-            best = tried[_pick([trials[number] for number in tried])]
-            if not new:
-                return trials[best]
-            wanted = {best - 1, best + 1}
+        summit = None
+        while new := sorted(wanted.intersection(range(len(plans))) - trials.keys()):
+            found = _try_all(excerpt, [plans[number] for number in new], workers)
+            trials.update(zip(new, found, strict=True))
+            summit = best()
+            wanted = {summit - 1, summit + 1}
+        return trials[best() if summit is None else summit]
 
     every_other = {*range(0, len(plans), 2), len(plans) - 1}
     if is_enough is None:
